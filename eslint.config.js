@@ -5,8 +5,8 @@ import typescript from 'typescript-eslint';
 // A folder of lib/ may import its own row and the rows below it.
 const layers = [
   ['cli'],
-  ['ui', 'local'],
-  ['runtime'],
+  ['ui', 'sandbox'],
+  ['hosts'],
   ['inspect'],
   ['watcher'],
   ['reconcile'],
@@ -19,11 +19,13 @@ const layers = [
   ['kube'],
   ['queue'],
   ['release', 'values', 'failures', 'settings', 'log'],
+  ['yaml'],
+  ['util'],
 ];
 
 const importRules = layers.flatMap((row, depth) =>
   row.map((folder) => {
-    const above = [...layers.slice(0, depth).flat(), 'infra', ...(folder === 'local' ? [] : ['functions'])];
+    const above = [...layers.slice(0, depth).flat(), 'infra', ...(folder === 'hosts' ? [] : ['functions'])];
     const patterns = [{ regex: `^(\\.\\./)+(${above.join('|')})/`, message: 'Imports run down the layers.' }];
     if (folder !== 'dialects') {
       patterns.push({ regex: '/dialects/[^/]+/', message: 'Only lib/dialects may know one dialect from another.' });

@@ -2,7 +2,7 @@
 import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
 import { type Deployment, deploymentVariable } from '../lib/aws/deployment.ts';
 import { createTelemetry } from '../lib/aws/telemetry.ts';
-import { lambdaHost } from '../lib/runtime/lambda.ts';
+import { lambdaHost } from '../lib/hosts/lambda/host.ts';
 import { deadLettersHandler } from './dead-letters.ts';
 import { initHandler } from './init.ts';
 import { reconcileHandler } from './reconcile.ts';

@@ -1,5 +1,5 @@
 import middy, { type MiddyfiedHandler } from '@middy/core';
-import { type Host, withinInvocation } from '../lib/runtime/invocation.ts';
+import { type Host, withinInvocation } from '../lib/hosts/invocation.ts';
 import { type Pulse, watch } from '../lib/watcher/watch.ts';
 
 /** Watches until the invocation is about to end. By then the schedule has started the next run. */

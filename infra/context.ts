@@ -4,7 +4,7 @@ import { Repository } from 'aws-cdk-lib/aws-ecr';
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import { parseDuration } from '../lib/release/duration.ts';
+import { parseDuration } from '../lib/util/duration.ts';
 import { settingsSchema } from '../lib/settings/settings.ts';
 import { propNames } from './plan.ts';
 import type { HelmqProps } from './props.ts';

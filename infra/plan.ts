@@ -2,7 +2,7 @@ import { Duration, Token } from 'aws-cdk-lib';
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import * as z from 'zod';
-import { formatDuration } from '../lib/release/duration.ts';
+import { formatDuration } from '../lib/util/duration.ts';
 import { type Options, parseSettings, type Settings, settingsSchema } from '../lib/settings/settings.ts';
 import type { HelmqProps, HostingProps } from './props.ts';
 

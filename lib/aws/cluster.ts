@@ -1,6 +1,6 @@
 import { messageOf } from '../failures/failure.ts';
 import type { Connection } from '../kube/connection.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import type { ClusterLocation, EksCluster } from './deployment.ts';
 
 export interface FoundCluster {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
-import { shortened } from '../release/text.ts';
+import { shortened } from '../util/text.ts';
 
 // The whole answer may have 4,096 bytes.
 const maxReasonLength = 800;

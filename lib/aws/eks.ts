@@ -1,7 +1,7 @@
 import { DescribeClusterCommand, EKSClient } from '@aws-sdk/client-eks';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { Connection } from '../kube/connection.ts';
-import { reusedFor } from '../kube/reuse.ts';
+import { reusedFor } from '../util/reuse.ts';
 import { clientOptions } from './client-options.ts';
 import type { EksCluster } from './deployment.ts';
 

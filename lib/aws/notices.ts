@@ -1,7 +1,7 @@
 import { PublishCommand, type PublishInput, SNSClient } from '@aws-sdk/client-sns';
 import { formatKey, shortName } from '../release/key.ts';
 import type { Notice } from '../release/notice.ts';
-import { shortened } from '../release/text.ts';
+import { shortened } from '../util/text.ts';
 import { clientOptions } from './client-options.ts';
 import type { Deployment } from './deployment.ts';
 

@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import type { Explanation, SourceLine, TemplatePlace, ValueOrigin, ValuePlace } from '../inspect/explanation.ts';
-import { roughly } from '../release/duration.ts';
-import { plainText } from '../release/text.ts';
+import { roughly } from '../util/duration.ts';
+import { plainText } from '../util/text.ts';
 import type { Style } from './output.ts';
 
 type Paint = (style: Style, text: string) => string;

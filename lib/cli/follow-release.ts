@@ -10,7 +10,7 @@ import { fingerprintOf, pendingRetry, publishedIn } from '../records/published.t
 import type { ReleaseRecord } from '../records/record.ts';
 import type { ReleaseKey } from '../release/key.ts';
 import { describeObject, type ObjectMeta, typeName } from '../release/object.ts';
-import { oneLine } from '../release/text.ts';
+import { oneLine } from '../util/text.ts';
 import { type Cluster, keysNamed, onlyKeyIn } from './cluster.ts';
 
 /** A resource that is helmq's, whether or not a worker has seen it yet. */

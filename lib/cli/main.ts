@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { findPackageJSON } from 'node:module';
 import { Command } from 'commander';
 import { messageOf } from '../failures/failure.ts';
-import { plainText } from '../release/text.ts';
+import { plainText } from '../util/text.ts';
 import { addDemoCommand } from './commands/demo.ts';
 import { addDiffCommand } from './commands/diff.ts';
 import { addDisownCommand } from './commands/disown.ts';

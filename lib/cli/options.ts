@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { parseDuration } from '../release/duration.ts';
+import { parseDuration } from '../util/duration.ts';
 import { parseSettings, type Settings, settingsSchema } from '../settings/settings.ts';
 
 export interface GlobalOptions {

@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
 import { Option } from 'commander';
-import { plainText } from '../release/text.ts';
+import { plainText } from '../util/text.ts';
 import { print } from './terminal.ts';
 
 export type Format = 'json' | 'yaml' | 'wide';

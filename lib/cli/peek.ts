@@ -5,7 +5,7 @@ import type { Message } from '../queue/messages.ts';
 import { connectQueues } from '../queue/queues.ts';
 import { readHeartbeat } from '../records/heartbeat.ts';
 import { shortName } from '../release/key.ts';
-import { shortened } from '../release/text.ts';
+import { shortened } from '../util/text.ts';
 import { listRecords, openCluster } from './cluster.ts';
 import type { GlobalOptions } from './options.ts';
 import { isStructured, type OutputOptions, printStructured, remark } from './output.ts';

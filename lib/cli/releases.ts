@@ -6,9 +6,9 @@ import {
   type ReleaseView,
   titleOf,
 } from '../inspect/release-view.ts';
-import { roughly } from '../release/duration.ts';
+import { roughly } from '../util/duration.ts';
 import { describeObject } from '../release/object.ts';
-import { plainText } from '../release/text.ts';
+import { plainText } from '../util/text.ts';
 import { paint, type Style } from './output.ts';
 import { age, type Column, printFields, printTable } from './table.ts';
 import { print } from './terminal.ts';

@@ -1,6 +1,6 @@
 import { placeOf } from '../inspect/files/documents.ts';
 import type { ScannedRelease, ScanReport, Support } from '../inspect/scan/report.ts';
-import { counted } from '../release/text.ts';
+import { counted } from '../util/text.ts';
 import { type OutputOptions, remark, type Style } from './output.ts';
 import { type Column, printTable } from './table.ts';
 

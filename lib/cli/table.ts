@@ -1,5 +1,5 @@
-import { roughly } from '../release/duration.ts';
-import { oneLine, plainText } from '../release/text.ts';
+import { roughly } from '../util/duration.ts';
+import { oneLine, plainText } from '../util/text.ts';
 import { paint, type Style } from './output.ts';
 import { print } from './terminal.ts';
 

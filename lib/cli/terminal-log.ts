@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import type { Log, LogFields } from '../log/log.ts';
-import { timestamp } from '../release/duration.ts';
-import { oneLine, plainText } from '../release/text.ts';
+import { timestamp } from '../util/duration.ts';
+import { oneLine, plainText } from '../util/text.ts';
 
 const colours = { info: 'green', warn: 'yellow', error: 'red' } as const;
 

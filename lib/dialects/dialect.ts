@@ -1,6 +1,6 @@
 import type { HelmRelease } from '../helm/release.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { JsonObject } from '../release/json.ts';
+import type { JsonObject } from '../util/json.ts';
 import type { KubeObject, ObjectMeta, ResourceType } from '../release/object.ts';
 import type { Actor, ReleaseSpec, ReleaseTarget, UninstallPolicy } from '../release/spec.ts';
 import type { ReleaseState, Requests, Revision } from '../release/state.ts';

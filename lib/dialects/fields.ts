@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { ReleaseError } from '../failures/failure.ts';
-import { parseDuration } from '../release/duration.ts';
-import { isJsonObject, type JsonObject } from '../release/json.ts';
+import { parseDuration } from '../util/duration.ts';
+import { isJsonObject, type JsonObject } from '../util/json.ts';
 import type { KubeObject } from '../release/object.ts';
 import type { Actor, ReleaseTarget } from '../release/spec.ts';
 import type { Settings } from '../settings/settings.ts';

@@ -1,6 +1,6 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { formatYaml } from '../values/yaml.ts';
+import { formatYaml } from '../yaml/yaml.ts';
 import { variablesIn } from './operator-sdk/template.ts';
 import { naming, overridesOf, readWatches } from './operator-sdk/watches-file.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { ReleaseError } from '../failures/failure.ts';
-import { type JsonObject, toJson } from '../release/json.ts';
+import { type JsonObject, toJson } from '../util/json.ts';
 
 const text = z.string().optional();
 const target = z.strictObject({

@@ -1,8 +1,8 @@
 import { messageOf, ReleaseError } from '../failures/failure.ts';
-import { fromJson, isJsonObject, type Json, type JsonObject } from '../release/json.ts';
+import { fromJson, isJsonObject, type Json, type JsonObject } from '../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../release/object.ts';
-import { jsonValueLength } from '../values/json-prefix.ts';
-import { formatYaml, parseYamlDocument, splitYamlDocuments } from '../values/yaml.ts';
+import { jsonValueLength } from '../yaml/json-prefix.ts';
+import { formatYaml, parseYamlDocument, splitYamlDocuments } from '../yaml/yaml.ts';
 
 export interface ManifestObject {
   object: KubeObject;

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ReleaseError } from '../failures/failure.ts';
-import type { JsonObject } from '../release/json.ts';
+import type { JsonObject } from '../util/json.ts';
 import { identityOf, type KubeObject, type ObjectMeta, refOf } from '../release/object.ts';
 import type { PostRender } from '../release/spec.ts';
 import type { Settings } from '../settings/settings.ts';

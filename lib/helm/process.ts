@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { ReleaseError } from '../failures/failure.ts';
-import { formatDuration } from '../release/duration.ts';
+import { formatDuration } from '../util/duration.ts';
 import type { Settings } from '../settings/settings.ts';
 
 export interface ProcessOptions {

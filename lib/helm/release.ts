@@ -1,4 +1,4 @@
-import type { JsonObject } from '../release/json.ts';
+import type { JsonObject } from '../util/json.ts';
 import type { HookRun, RevisionStatus } from '../release/state.ts';
 
 export interface Hook {

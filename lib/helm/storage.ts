@@ -3,7 +3,7 @@ import { constants, gunzip, gzip } from 'node:zlib';
 import { ReleaseError } from '../failures/failure.ts';
 import type { Address, KubeClient } from '../kube/client.ts';
 import { configMaps, secrets } from '../kube/types.ts';
-import { fromJson, toJson } from '../release/json.ts';
+import { fromJson, toJson } from '../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../release/object.ts';
 import type { ReleaseTarget } from '../release/spec.ts';
 import type { RevisionStatus } from '../release/state.ts';

@@ -1,5 +1,5 @@
 import type { FailureKind, Step } from '../failures/failure.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import type { FailureView, ReleaseView } from './release-view.ts';
 
 export type DeadRelease = ReleaseView & { failure: FailureView; deadLetteredAt: string };

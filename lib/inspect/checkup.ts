@@ -13,7 +13,7 @@ import { type ReleaseRecord, releaseRecords } from '../records/record.ts';
 import type { RecordStore } from '../records/store.ts';
 import { formatKey } from '../release/key.ts';
 import { apiVersionOf, type ObjectMeta, type ResourceType, typeName } from '../release/object.ts';
-import { counted } from '../release/text.ts';
+import { counted } from '../util/text.ts';
 import type { Settings } from '../settings/settings.ts';
 import { permissionFindings } from './permissions.ts';
 import { type Finding, releasesFinding, watcherFindings, workersFinding } from './vital-signs.ts';

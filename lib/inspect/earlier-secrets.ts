@@ -1,5 +1,5 @@
 import { clusterInputs } from '../reconcile/references.ts';
-import { valueAt } from '../release/json.ts';
+import { valueAt } from '../util/json.ts';
 import { mergeLayers } from '../values/merge.ts';
 import type { Inspection } from './inspection.ts';
 import { objectsIn } from './trace/evidence.ts';

@@ -7,7 +7,7 @@ import { type LoadedRevision, ReleaseStore, type StoredRevision } from '../helm/
 import type { KubeClient } from '../kube/client.ts';
 import type { Chart } from '../release/chart.ts';
 import type { KubeObject } from '../release/object.ts';
-import { once } from '../release/once.ts';
+import { once } from '../util/once.ts';
 import { type ReleaseSpec, userOf } from '../release/spec.ts';
 import { emptyState, type ReleaseState } from '../release/state.ts';
 import type { RolloutContext } from '../rollout/context.ts';

@@ -1,6 +1,6 @@
 import type { Failure } from '../failures/failure.ts';
 import type { ReleaseState, Revision } from '../release/state.ts';
-import { oneLine, shortened } from '../release/text.ts';
+import { oneLine, shortened } from '../util/text.ts';
 import type { TimelineEntry } from './explanation.ts';
 
 const maxCauseLength = 160;

@@ -2,8 +2,8 @@ import { type Heartbeat, isAlive } from '../records/heartbeat.ts';
 import { pendingRetry, publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { isDeadLetter } from '../records/store.ts';
-import { roughly } from '../release/duration.ts';
-import { counted } from '../release/text.ts';
+import { roughly } from '../util/duration.ts';
+import { counted } from '../util/text.ts';
 import { phaseOf, phases } from './release-view.ts';
 
 export interface Finding {

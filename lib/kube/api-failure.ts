@@ -1,6 +1,6 @@
 import { type FailureKind, messageOf, ReleaseError } from '../failures/failure.ts';
 import { describeObject, type ObjectRef } from '../release/object.ts';
-import { shortened } from '../release/text.ts';
+import { shortened } from '../util/text.ts';
 import { KubeError } from './error.ts';
 
 // Server-side apply reports an object that does not fit its schema as a 500.

@@ -1,4 +1,4 @@
-import { toJson } from '../release/json.ts';
+import { toJson } from '../util/json.ts';
 import type { KubeObject, ObjectMeta, ResourceType } from '../release/object.ts';
 import type { Actor, ApplyPolicy } from '../release/spec.ts';
 import { refusedContent } from './api-failure.ts';

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../release/json.ts';
+import type { JsonObject } from '../util/json.ts';
 import type { KubeObject, ResourceType } from '../release/object.ts';
 import type { KubeClient } from './client.ts';
 import { helmManagers } from './field-managers.ts';

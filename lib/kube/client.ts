@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { fromJson, toJson } from '../release/json.ts';
+import { fromJson, toJson } from '../util/json.ts';
 import { apiVersionOf, type KubeObject, type ObjectMeta, type ResourceType } from '../release/object.ts';
 import type { Connection } from './connection.ts';
 import { Discovery, type ServedType } from './discovery.ts';

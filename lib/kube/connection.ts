@@ -3,7 +3,7 @@ import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../failures/failure.ts';
-import { reusedFor } from './reuse.ts';
+import { reusedFor } from '../util/reuse.ts';
 
 export interface Credentials {
   token?: string;

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../release/json.ts';
+import type { JsonObject } from '../util/json.ts';
 import { type KubeObject, type ObjectMeta, type ResourceType, typeName } from '../release/object.ts';
 
 const installedByLabel = 'app.kubernetes.io/managed-by';

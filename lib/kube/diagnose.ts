@@ -1,6 +1,6 @@
 import { text as readText } from 'node:stream/consumers';
 import { stripVTControlCharacters } from 'node:util';
-import { valueAt } from '../release/json.ts';
+import { valueAt } from '../util/json.ts';
 import type { KubeObject, ResourceType } from '../release/object.ts';
 import { formatLabelSelector, type LabelSelector } from '../release/selector.ts';
 import { type KubeClient, type ListOptions, pathOf } from './client.ts';

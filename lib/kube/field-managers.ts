@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from '../release/json.ts';
+import { isJsonObject, type JsonObject } from '../util/json.ts';
 import type { ManagedFields } from '../release/object.ts';
 
 export const helmManagers = ['helm', 'helm-controller', 'helm-operator'];

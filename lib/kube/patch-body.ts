@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../release/json.ts';
-import { getOwn, setOwn } from '../values/own-key.ts';
+import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '../util/json.ts';
+import { getOwn, setOwn } from '../util/own-key.ts';
 import { hasScatteredKeys, keyedLists, listIn, mapIn, mergedMap, type PatchSchema } from './strategic-merge.ts';
 
 /** `next`, and what it dropped since `previous`. With an empty schema this is a JSON merge patch. */

@@ -1,4 +1,4 @@
-import { type JsonObject, valueAt } from '../release/json.ts';
+import { type JsonObject, valueAt } from '../util/json.ts';
 import type { KubeObject } from '../release/object.ts';
 import { explanationOf, findCondition, numberAt, objectsAt, textAt } from './status-fields.ts';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ReleaseError } from '../failures/failure.ts';
 import type { KubeClient } from './client.ts';
-import { valueAt } from '../release/json.ts';
+import { valueAt } from '../util/json.ts';
 import type { KubeObject } from '../release/object.ts';
 
 const servedWithinMs = 10_000;

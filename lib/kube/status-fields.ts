@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, valueAt } from '../release/json.ts';
+import { isJsonObject, type JsonObject, valueAt } from '../util/json.ts';
 import { groupOf, type KubeObject } from '../release/object.ts';
 
 // A custom resource's status can have any shape, so a field of the wrong type counts as absent.

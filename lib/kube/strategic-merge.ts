@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject, valueAt } from '../release/json.ts';
-import { getOwn, setOwn } from '../values/own-key.ts';
+import { isJsonObject, type Json, type JsonObject, valueAt } from '../util/json.ts';
+import { getOwn, setOwn } from '../util/own-key.ts';
 
 /** How one field is merged. `fields` describes the members of a map, or of each item of a list. */
 export interface PatchSchema {

@@ -1,4 +1,4 @@
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import { type Message, parseMessage } from './messages.ts';
 import { maxBatch, type Queue } from './queue.ts';
 

@@ -6,7 +6,7 @@ import {
   SendMessageBatchCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import { formatMessage, type Message } from './messages.ts';
 
 export interface Received {

@@ -1,7 +1,7 @@
 import { ReleaseError } from '../failures/failure.ts';
 import type { StoredRevision } from '../helm/storage.ts';
 import type { ResolvedChart } from '../release/chart.ts';
-import { sameJson } from '../release/json.ts';
+import { sameJson } from '../util/json.ts';
 import type { ReleaseSpec } from '../release/spec.ts';
 import type { Revision } from '../release/state.ts';
 import type { RolloutContext } from '../rollout/context.ts';
@@ -15,7 +15,7 @@ import { startDeploy } from '../rollout/start-deploy.ts';
 import { startRollback } from '../rollout/start-rollback.ts';
 import { startUninstall } from '../rollout/start-uninstall.ts';
 import { nowTryingChart, resolveChart, startAfresh } from './desired.ts';
-import { contentDigest } from './digests.ts';
+import { contentDigest } from '../release/digests.ts';
 import { isObstacle, withRemedyOutcome } from './failures.ts';
 import type { Pass } from './pass.ts';
 import { showProgress } from './status.ts';

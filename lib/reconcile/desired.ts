@@ -1,8 +1,8 @@
 import { asReleaseError } from '../kube/api-failure.ts';
 import type { ResolvedChart } from '../release/chart.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import type { ReleaseSpec } from '../release/spec.ts';
-import { inputsDigest } from './digests.ts';
+import { inputsDigest } from '../release/digests.ts';
 import { isObstacle, withoutFailure } from './failures.ts';
 import type { Pass } from './pass.ts';
 

@@ -1,10 +1,10 @@
 import type { Failure, Remedy, Step } from '../failures/failure.ts';
 import { hintFor } from '../failures/hint.ts';
 import { asReleaseError } from '../kube/api-failure.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import type { FailurePolicy } from '../release/spec.ts';
 import type { ReleaseState } from '../release/state.ts';
-import { shortened } from '../release/text.ts';
+import { shortened } from '../util/text.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Secrets } from '../values/secrets.ts';
 

@@ -1,6 +1,6 @@
 import { parseMessage } from '../queue/messages.ts';
-import { timestamp } from '../release/duration.ts';
-import { shortened } from '../release/text.ts';
+import { timestamp } from '../util/duration.ts';
+import { shortened } from '../util/text.ts';
 import { dialectFor, reconcile } from './reconcile.ts';
 import type { Services } from './services.ts';
 

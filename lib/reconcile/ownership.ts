@@ -4,7 +4,7 @@ import type { Address } from '../kube/client.ts';
 import { hasCode } from '../kube/error.ts';
 import { type Claim, claimAddress, claimRelease, releaseClaim } from '../records/claims.ts';
 import { referenceId } from '../records/published.ts';
-import { sameJson } from '../release/json.ts';
+import { sameJson } from '../util/json.ts';
 import { formatKey, parseKey, shortName } from '../release/key.ts';
 import type { KubeObject } from '../release/object.ts';
 import type { ReleaseTarget } from '../release/spec.ts';

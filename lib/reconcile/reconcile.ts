@@ -7,7 +7,7 @@ import { LockLost, RecordLock } from '../records/lock.ts';
 import { fingerprintOf, pendingRetry, publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import { formatKey } from '../release/key.ts';
 import { type KubeObject, typeName } from '../release/object.ts';
 import { Pass } from './pass.ts';

@@ -1,7 +1,7 @@
 import type { Dialect, Inputs } from '../dialects/dialect.ts';
 import type { Address, KubeClient } from '../kube/client.ts';
 import type { Connection } from '../kube/connection.ts';
-import { reusedFor } from '../kube/reuse.ts';
+import { reusedFor } from '../util/reuse.ts';
 import { installedByHelmq } from '../kube/crds.ts';
 import { ignoring } from '../kube/error.ts';
 import { configMaps, crds, leases, namespaces, secrets } from '../kube/types.ts';

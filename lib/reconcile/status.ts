@@ -2,7 +2,7 @@ import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/error.ts';
 import { conditionsOf } from '../release/conditions.ts';
-import { type JsonObject, sameJson } from '../release/json.ts';
+import { type JsonObject, sameJson } from '../util/json.ts';
 import { apiVersionOf, type KubeObject } from '../release/object.ts';
 import { resourceAddress } from './ownership.ts';
 import type { Pass } from './pass.ts';

@@ -1,7 +1,7 @@
 import type { Address } from '../kube/client.ts';
 import { ignoring } from '../kube/error.ts';
 import { leases } from '../kube/types.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import { formatKey } from '../release/key.ts';
 import { apiVersionOf, type KubeObject } from '../release/object.ts';
 import type { ReleaseTarget } from '../release/spec.ts';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Step } from '../failures/failure.ts';
 import { hasCode } from '../kube/error.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
 import { apiVersionOf, type ObjectMeta } from '../release/object.ts';
 import { emptyState, type ReleaseState } from '../release/state.ts';

@@ -1,5 +1,5 @@
 import type { Address } from '../kube/client.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import { type ObjectMeta, typeName } from '../release/object.ts';
 
 export const annotations = {

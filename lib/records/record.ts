@@ -1,6 +1,6 @@
 import type { Step } from '../failures/failure.ts';
 import { buildCrd, openObject } from '../kube/crds.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
 import type { KubeObject, ObjectMeta, ResourceType } from '../release/object.ts';
 import type { ReleaseState } from '../release/state.ts';

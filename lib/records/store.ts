@@ -1,5 +1,5 @@
 import type { Address, KubeClient } from '../kube/client.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import type { ReleaseKey } from '../release/key.ts';
 import { annotations, pendingRetry } from './published.ts';
 import { formatVersion, recordName, type ReleaseRecord, releaseRecords } from './record.ts';

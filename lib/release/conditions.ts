@@ -1,5 +1,5 @@
-import { timestamp } from './duration.ts';
-import { valueAt } from './json.ts';
+import { timestamp } from '../util/duration.ts';
+import { valueAt } from '../util/json.ts';
 import type { KubeObject } from './object.ts';
 
 export type Condition = {

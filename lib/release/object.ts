@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from './json.ts';
+import type { Json, JsonObject } from '../util/json.ts';
 
 export type OwnerReference = {
   apiVersion: string;

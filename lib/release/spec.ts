@@ -1,5 +1,5 @@
 import type { ChartSource } from './chart.ts';
-import type { JsonObject } from './json.ts';
+import type { JsonObject } from '../util/json.ts';
 import type { ObjectRef } from './object.ts';
 import type { ValuesLayer } from './values-layer.ts';
 

@@ -1,6 +1,6 @@
 import type { Action, Failure, RolloutStep } from '../failures/failure.ts';
 import type { ResolvedChart } from './chart.ts';
-import type { JsonObject } from './json.ts';
+import type { JsonObject } from '../util/json.ts';
 import type { ObjectRef } from './object.ts';
 import type {
   Actor,

@@ -1,4 +1,4 @@
-import type { JsonObject } from './json.ts';
+import type { JsonObject } from '../util/json.ts';
 
 interface LayerSource {
   /** What a message calls the layer: `valuesContent`, `set`, or `Secret apps/db key values.yaml`. */

@@ -1,6 +1,6 @@
 import type { Failure } from '../failures/failure.ts';
 import type { ReleaseState } from './state.ts';
-import { oneLine } from './text.ts';
+import { oneLine } from '../util/text.ts';
 
 /** Whether a release is ready, and why, in one line. Every status, Event and listing derives from it. */
 export interface Verdict {

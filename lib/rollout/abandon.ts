@@ -1,4 +1,4 @@
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import { describeObject } from '../release/object.ts';
 import { isApplying, type Rollout } from '../release/state.ts';
 import type { RolloutContext, StepResult } from './context.ts';

@@ -3,7 +3,7 @@ import { asReleaseError, refusedContent } from '../kube/api-failure.ts';
 import { applyObject, asNew } from '../kube/apply.ts';
 import { ignoring } from '../kube/error.ts';
 import { untilServed } from '../kube/served.ts';
-import { valueAt } from '../release/json.ts';
+import { valueAt } from '../util/json.ts';
 import type { DeployPolicy, ReleaseSpec } from '../release/spec.ts';
 import { forEachObject } from './batches.ts';
 import type { RolloutContext } from './context.ts';

@@ -1,5 +1,5 @@
 import { helmManagers } from '../kube/field-managers.ts';
-import { isJsonObject } from '../release/json.ts';
+import { isJsonObject } from '../util/json.ts';
 import type { KubeObject, ObjectMeta, OwnerReference } from '../release/object.ts';
 import type { Ownership, ReleaseTarget } from '../release/spec.ts';
 

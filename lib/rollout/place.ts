@@ -2,7 +2,7 @@ import { ReleaseError } from '../failures/failure.ts';
 import { type ManifestObject, parseManifest } from '../helm/manifest.ts';
 import { addressOf } from '../kube/apply.ts';
 import type { Address, KubeClient } from '../kube/client.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import { presentGroup, identityOf, type ObjectRef, refOf, type ResourceType } from '../release/object.ts';
 
 /** An object of a manifest, with its name and namespace as the server will have them. */

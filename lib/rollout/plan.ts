@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { RolloutStep } from '../failures/failure.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import type { ReleaseSpec, TestPolicy } from '../release/spec.ts';
 import type { Revision, Rollout, TestRollout } from '../release/state.ts';
 

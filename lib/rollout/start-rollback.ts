@@ -1,5 +1,5 @@
 import { ReleaseError } from '../failures/failure.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import type { ReleaseSpec } from '../release/spec.ts';
 import { forEachObject } from './batches.ts';
 import type { RolloutContext } from './context.ts';

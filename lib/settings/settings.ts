@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { parseDuration } from '../release/duration.ts';
+import { parseDuration } from '../util/duration.ts';
 
 const duration = (fallback: string, description: string): z.ZodType<number, string | undefined> =>
   z

@@ -1,5 +1,5 @@
 import type { ChartOrigin } from '../release/chart.ts';
-import { digestOf, sha256 } from '../release/json.ts';
+import { digestOf, sha256 } from '../util/json.ts';
 import type { Settings } from '../settings/settings.ts';
 import { Allowance, type ChartContent, unpack } from './chart/archive.ts';
 import { disk, readFolder } from './chart/folder.ts';

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { KubeClient } from '../kube/client.ts';
 import type { Chart, ChartOrigin, ChartSource, ResolvedChart } from '../release/chart.ts';
-import { digestOf, type Json } from '../release/json.ts';
+import { digestOf, type Json } from '../util/json.ts';
 import type { Settings } from '../settings/settings.ts';
 import { openArchiveUrl } from './archive-url.ts';
 import type { ChartContent } from './chart/archive.ts';
@@ -17,7 +17,7 @@ import { withheldFromTenants } from './oci/login.ts';
 import { Registries } from './oci/registries.ts';
 import type { Call, Pin, Remote } from './remote.ts';
 import { Repositories } from './repository/repositories.ts';
-import { Knowledge } from './state/knowledge.ts';
+import { SharedSourceState } from './state/shared.ts';
 
 export { pruneSourceStates } from './state/store.ts';
 
@@ -30,7 +30,7 @@ export interface SourcesOptions {
 
 export interface SourceContext {
   signal: AbortSignal;
-  /** Where shared knowledge of sources is kept, under helmq's own identity; absent for offline commands. */
+  /** Where the state that workers share about sources is kept, under helmq's own identity; absent for offline commands. */
   kube?: KubeClient;
 }
 
@@ -75,7 +75,7 @@ export class Sources {
   readonly #registries: Registries;
   readonly #repositories: Repositories;
   readonly #git: GitCharts;
-  readonly #knowledge: Knowledge;
+  readonly #sharedState: SharedSourceState;
   readonly #loads = new Flights<Chart>();
   readonly #charts = new LRUCache<string, Chart>({
     maxSize: chartCacheBytes,
@@ -90,7 +90,7 @@ export class Sources {
     this.#registries = new Registries(this.#http, settings, withheldFromTenants(awsLogin, settings));
     this.#repositories = new Repositories(this.#http, this.#registries, settings);
     this.#git = new GitCharts(this.#http, this.#repositories, settings);
-    this.#knowledge = new Knowledge(settings);
+    this.#sharedState = new SharedSourceState(settings);
   }
 
   /** Finds the one chart that a source stands for now. */
@@ -126,7 +126,7 @@ export class Sources {
         });
       if (read) return inTime('loading the chart', this.#settings, context, (call) => build(call, read));
       const remote = this.#open(source);
-      return this.#knowledge.download(remote, { chart: key, refreshToken }, context, (call) =>
+      return this.#sharedState.download(remote, { chart: key, refreshToken }, context, (call) =>
         build(call, (shared) => remote.fetch(pin, shared)),
       );
     });
@@ -138,7 +138,7 @@ export class Sources {
       return { pin: { identity }, read, nextPollAt: source.pollMs && Date.now() + source.pollMs };
     }
     const remote = this.#open(source);
-    return remote.fixed ? { pin: remote.fixed } : this.#knowledge.look(remote, source, context);
+    return remote.fixed ? { pin: remote.fixed } : this.#sharedState.look(remote, source, context);
   }
 
   #open(source: ChartSource): Remote {

@@ -8,9 +8,9 @@ import { watchObjects } from '../kube/watch.ts';
 import { isAlive, readHeartbeat } from '../records/heartbeat.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { readable, type RecordStore } from '../records/store.ts';
-import { digestOf } from '../release/json.ts';
+import { digestOf } from '../util/json.ts';
 import { formatKey } from '../release/key.ts';
-import { shortened } from '../release/text.ts';
+import { shortened } from '../util/text.ts';
 import type { Row, Update, Vitals } from './protocol.ts';
 
 const batchMs = 150;

@@ -6,7 +6,7 @@ import { json } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf } from '../failures/failure.ts';
 import { RecordStore } from '../records/store.ts';
-import { plainText } from '../release/text.ts';
+import { plainText } from '../util/text.ts';
 import { Api, type UiServices } from './api.ts';
 import { type Asset, loadAssets } from './assets.ts';
 import { Board } from './board.ts';

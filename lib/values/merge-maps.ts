@@ -1,5 +1,5 @@
-import { isJsonObject, type JsonObject } from '../release/json.ts';
-import { getOwn, setOwn } from './own-key.ts';
+import { isJsonObject, type JsonObject } from '../util/json.ts';
+import { getOwn, setOwn } from '../util/own-key.ts';
 
 /** As Helm merges values files: maps merge, and anything else, null too, replaces. */
 export function mergeMaps(base: JsonObject, over: JsonObject): JsonObject {

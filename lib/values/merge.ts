@@ -1,9 +1,9 @@
 import { messageOf, ReleaseError } from '../failures/failure.ts';
-import { isJsonObject, type JsonObject, toJson } from '../release/json.ts';
+import { isJsonObject, type JsonObject, toJson } from '../util/json.ts';
 import type { SetFlag, ValuesLayer } from '../release/values-layer.ts';
 import { mergeMaps } from './merge-maps.ts';
 import { applySet, SetError } from './set.ts';
-import { parseYamlDocuments } from './yaml.ts';
+import { parseYamlDocuments } from '../yaml/yaml.ts';
 
 export { mergeMaps };
 

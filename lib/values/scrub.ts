@@ -1,8 +1,8 @@
-import { isJsonObject, type Json } from '../release/json.ts';
+import { isJsonObject, type Json } from '../util/json.ts';
 import type { KubeObject } from '../release/object.ts';
 import type { ValuesLayer } from '../release/values-layer.ts';
 import { applySet } from './set.ts';
-import { parseYamlDocuments } from './yaml.ts';
+import { parseYamlDocuments } from '../yaml/yaml.ts';
 
 export const mask = '***';
 const minLength = 4;

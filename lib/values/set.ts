@@ -1,9 +1,9 @@
-import { isJsonObject, type Json, type JsonObject } from '../release/json.ts';
+import { isJsonObject, type Json, type JsonObject } from '../util/json.ts';
 import type { SetFlag } from '../release/values-layer.ts';
-import { jsonValueLength } from './json-prefix.ts';
+import { jsonValueLength } from '../yaml/json-prefix.ts';
 import { mergeMaps } from './merge-maps.ts';
-import { getOwn, setOwn } from './own-key.ts';
-import { exactInteger } from './yaml-scalar.ts';
+import { getOwn, setOwn } from '../util/own-key.ts';
+import { exactInteger } from '../yaml/scalar.ts';
 
 const maxIndex = 65_536;
 const maxNesting = 30;

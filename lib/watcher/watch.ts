@@ -7,7 +7,7 @@ import type { Services } from '../reconcile/services.ts';
 import { heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
 import { releaseRecords } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import { typeName } from '../release/object.ts';
 import { follow, type Followed } from './follow.ts';
 import { Ledger } from './ledger.ts';

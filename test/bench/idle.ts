@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { startEmbeddedQueue } from '../../lib/local/embedded-queue.ts';
+import { startEmbeddedQueue } from '../../lib/hosts/process/embedded-queue.ts';
 import { connectQueues } from '../../lib/queue/queues.ts';
 import { annotations, fingerprintOf, publishedIn } from '../../lib/records/published.ts';
 import { recordName } from '../../lib/records/record.ts';

@@ -7,7 +7,7 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { foldManagers } from '../../lib/kube/field-managers.ts';
 import { configMaps, crds } from '../../lib/kube/types.ts';
-import { startSandbox } from '../../lib/local/sandbox/sandbox.ts';
+import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { helmDeploy } from '../support/helm-oracle.ts';
 import { widgetCrd } from '../support/widgets.ts';
 

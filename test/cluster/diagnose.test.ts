@@ -5,7 +5,7 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { diagnose } from '../../lib/kube/diagnose.ts';
 import { completionOf, healthOf } from '../../lib/kube/health.ts';
-import { startSandbox } from '../../lib/local/sandbox/sandbox.ts';
+import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 
 let sandbox;
 let kube;

@@ -14,8 +14,8 @@ import {
   requestReconcile,
   useReleases,
 } from '../support/flux.ts';
-import { parseYamlDocuments } from '../../lib/values/yaml.ts';
-import { sha256 } from '../../lib/release/json.ts';
+import { parseYamlDocuments } from '../../lib/yaml/yaml.ts';
+import { sha256 } from '../../lib/util/json.ts';
 
 const cluster = useCluster();
 const scene = useReleases(cluster);

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { k3sDialect } from '../../lib/dialects/k3s/dialect.ts';
 import { inputsFrom } from '../../lib/inspect/files/inputs.ts';
-import { contentDigest } from '../../lib/reconcile/digests.ts';
+import { contentDigest } from '../../lib/release/digests.ts';
 import { readHeartbeat } from '../../lib/records/heartbeat.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { eventually, type Obj, useCluster } from '../support/cluster.ts';

@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { startSandbox } from '../../lib/local/sandbox/sandbox.ts';
+import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 
 function isRunning(pid) {
   try {
@@ -104,7 +104,7 @@ describe('a sandbox', { concurrency: true }, () => {
 });
 
 test('a sandbox does not outlive a parent that is killed', async () => {
-  const module = JSON.stringify(import.meta.resolve('../../lib/local/sandbox/sandbox.ts'));
+  const module = JSON.stringify(import.meta.resolve('../../lib/sandbox/sandbox.ts'));
   const script = `console.log(JSON.stringify(await (await import(${module})).startSandbox()))`;
   const parent = spawn(process.execPath, ['--input-type=module', '-e', script], {
     stdio: ['ignore', 'pipe', 'inherit'],

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { helmCharts } from '../../lib/dialects/k3s/schema.ts';
 import { buildCrd, openObject } from '../../lib/kube/crds.ts';
-import { startEmbeddedQueue } from '../../lib/local/embedded-queue.ts';
+import { startEmbeddedQueue } from '../../lib/hosts/process/embedded-queue.ts';
 import { connectQueues } from '../../lib/queue/queues.ts';
 import { readHeartbeat, writeHeartbeat } from '../../lib/records/heartbeat.ts';
 import { echoChart, helmChart, secret } from '../support/charts.ts';

@@ -3,7 +3,7 @@ import { after, test } from 'node:test';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { configMaps, namespaces } from '../../lib/kube/types.ts';
-import { startSandbox } from '../../lib/local/sandbox/sandbox.ts';
+import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { pruneSourceStates } from '../../lib/sources/sources.ts';
 import { basic, chartYaml, packChart, startRepository } from '../support/chart-servers.ts';

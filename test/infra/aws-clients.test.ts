@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { ecrLogin } from '../../lib/aws/ecr.ts';
 import { sqsClientFor } from '../../lib/queue/queues.ts';
-import { lambdaHost } from '../../lib/runtime/lambda.ts';
+import { lambdaHost } from '../../lib/hosts/lambda/host.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { loginFor, withheldFromTenants } from '../../lib/sources/oci/login.ts';
 import { verifyToken } from '../support/aws/authenticator.ts';

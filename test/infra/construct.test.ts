@@ -7,7 +7,7 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 import { Helmq } from '../../infra/helmq.ts';
 import { propNames } from '../../infra/plan.ts';
 import { HelmqStack } from '../../infra/stack.ts';
-import { marginMs } from '../../lib/runtime/invocation.ts';
+import { marginMs } from '../../lib/hosts/invocation.ts';
 import { settingsSchema } from '../../lib/settings/settings.ts';
 import { grantsIn } from '../support/aws/iam.ts';
 import { resolved, resourcesOf } from '../support/aws/template.ts';

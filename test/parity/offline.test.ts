@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { parseYamlDocuments } from '../../lib/values/yaml.ts';
+import { parseYamlDocuments } from '../../lib/yaml/yaml.ts';
 import { chartYaml } from '../support/chart-servers.ts';
 import { caseChart, casesFolder, caseValues, echoChart, helmChart } from '../support/charts.ts';
 import { helmqBin, type Obj, run } from '../support/cluster.ts';

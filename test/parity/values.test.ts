@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { fromJson, toJson } from '../../lib/release/json.ts';
+import { fromJson, toJson } from '../../lib/util/json.ts';
 import { mergeLayers } from '../../lib/values/merge.ts';
 import { applySet } from '../../lib/values/set.ts';
 import { runHelm, samplesOf, seed } from '../support/helm-oracle.ts';

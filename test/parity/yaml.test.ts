@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { toJson } from '../../lib/release/json.ts';
-import { formatYaml, parseYamlDocuments } from '../../lib/values/yaml.ts';
+import { toJson } from '../../lib/util/json.ts';
+import { formatYaml, parseYamlDocuments } from '../../lib/yaml/yaml.ts';
 import { runHelm, samplesOf, seed } from '../support/helm-oracle.ts';
 import { plainScalar, sloppyYaml, textOf, yamlValue } from '../support/yaml-samples.ts';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { parseYamlDocuments } from '../../lib/values/yaml.ts';
+import { parseYamlDocuments } from '../../lib/yaml/yaml.ts';
 import { metadataOf, startRepository } from '../support/chart-servers.ts';
 import { type Obj, run, useCluster } from '../support/cluster.ts';
 import { fluxPath } from '../support/flux-controllers.ts';

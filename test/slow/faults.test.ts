@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { startEmbeddedQueue } from '../../lib/local/embedded-queue.ts';
+import { startEmbeddedQueue } from '../../lib/hosts/process/embedded-queue.ts';
 import { eventually, useCluster } from '../support/cluster.ts';
 import { type Fault, startApiProxy } from '../support/api-proxy.ts';
 import { assertOutcome, beginStage, hasSettled, rollingBack, type Stage, stages } from '../support/release-life.ts';

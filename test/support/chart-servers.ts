@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { parse, stringify } from 'yaml';
-import { sha256 } from '../../lib/release/json.ts';
+import { sha256 } from '../../lib/util/json.ts';
 import { readTar, writeTar } from '../../lib/sources/chart/tar.ts';
 
 export type Files = Record<string, string | Buffer>;

@@ -5,12 +5,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { loadDialects } from '../../lib/dialects/dialects.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
-import { type Controller, type ControllerOptions, startController } from '../../lib/local/controller.ts';
-import { startSandbox } from '../../lib/local/sandbox/sandbox.ts';
+import { type Controller, type ControllerOptions, startController } from '../../lib/hosts/process/controller.ts';
+import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { RecordStore } from '../../lib/records/store.ts';
 import { conditionsOf } from '../../lib/release/conditions.ts';
 import { typeName } from '../../lib/release/object.ts';
-import { initCluster } from '../../lib/runtime/init.ts';
+import { initCluster } from '../../lib/hosts/init.ts';
 import { type Options, parseSettings } from '../../lib/settings/settings.ts';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- tests reach freely into objects */

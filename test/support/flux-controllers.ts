@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
-import { superviseProcesses } from '../../lib/local/sandbox/processes.ts';
+import { superviseProcesses } from '../../lib/sandbox/processes.ts';
 import { eventually, run } from './cluster.ts';
 
 /** What the peers' tests need of Flux, which is built outside this project. See docs/development.md. */

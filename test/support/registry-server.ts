@@ -1,4 +1,4 @@
-import { sha256 } from '../../lib/release/json.ts';
+import { sha256 } from '../../lib/util/json.ts';
 import { metadataOf, type ServerOptions, startServer } from './chart-servers.ts';
 
 export const chartLayer = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';

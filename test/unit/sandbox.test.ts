@@ -3,8 +3,8 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { nextPodStatus } from '../../lib/local/sandbox/pod-status.ts';
-import { startSandbox } from '../../lib/local/sandbox/sandbox.ts';
+import { nextPodStatus } from '../../lib/sandbox/pod-status.ts';
+import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 
 function next(image, restartPolicy, now, initContainers?) {
   const spec = { restartPolicy, initContainers, containers: [{ name: 'main', image }] };

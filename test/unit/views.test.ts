@@ -9,7 +9,7 @@ import { tableLines } from '../../lib/cli/table.ts';
 import { groupByCause } from '../../lib/inspect/cause-groups.ts';
 import { phaseOf, releaseView } from '../../lib/inspect/release-view.ts';
 import { workersFinding } from '../../lib/inspect/vital-signs.ts';
-import { surprises } from '../../lib/local/demo/examples.ts';
+import { surprises } from '../../lib/sandbox/demo/examples.ts';
 import { seed } from '../support/helm-oracle.ts';
 import { settingsSchema } from '../../lib/settings/settings.ts';
 import { madeUpRecord } from '../support/records.ts';

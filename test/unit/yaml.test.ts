@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { inspect } from 'node:util';
-import { formatYaml, parseYamlDocuments } from '../../lib/values/yaml.ts';
+import { formatYaml, parseYamlDocuments } from '../../lib/yaml/yaml.ts';
 
 test('scalars are read as Go reads them', () => {
   assert.deepEqual(parseYamlDocuments('[0755, 0o17, 1_000, y, 1:30, 2001-01-01, 9007199254740993, {on: 1}]'), [

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { disownAnnotation } from '../../dialects/dialect.ts';
-import { formatDuration } from '../../release/duration.ts';
-import { plainText } from '../../release/text.ts';
+import { formatDuration } from '../../util/duration.ts';
+import { plainText } from '../../util/text.ts';
 import { examples, timeoutOption } from '../options.ts';
 import { remark } from '../output.ts';
 import { print } from '../terminal.ts';

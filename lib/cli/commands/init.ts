@@ -13,7 +13,7 @@ export function addInitCommand(program: Command): void {
       const { loadDialects } = await import('../../dialects/dialects.ts');
       const { KubeClient } = await import('../../kube/client.ts');
       const { connectionFromKubeconfig } = await import('../../kube/connection.ts');
-      const { initCluster } = await import('../../runtime/init.ts');
+      const { initCluster } = await import('../../hosts/init.ts');
       const settings = settingsOf(command);
       const kube = KubeClient.connect(connectionFromKubeconfig(command.optsWithGlobals<GlobalOptions>()));
       const dialects = await loadDialects(settings, kube);

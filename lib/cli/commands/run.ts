@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ControllerOptions } from '../../local/controller.ts';
+import type { ControllerOptions } from '../../hosts/process/controller.ts';
 import type { QueueLocation } from '../../queue/queues.ts';
 import { addSettings, examples, type GlobalOptions, settingsOf, wholeNumber } from '../options.ts';
 import { terminalLog } from '../terminal-log.ts';
@@ -52,7 +52,7 @@ async function serve(_options: unknown, command: Command): Promise<void> {
   if (options.namespace) throw new Error(`helmq ${command.name()} serves every namespace, and takes no --namespace`);
   const [settings, queues, log] = [settingsOf(command), queuesOf(options), terminalLog()];
   const { connectionFromKubeconfig } = await import('../../kube/connection.ts');
-  const { startController } = await import('../../local/controller.ts');
+  const { startController } = await import('../../hosts/process/controller.ts');
   const connection = connectionFromKubeconfig(options);
   const concurrency = options.concurrency ?? 0;
   const awsLogin: ControllerOptions['awsLogin'] = async (host) => (await import('../../aws/ecr.ts')).ecrLogin(host);

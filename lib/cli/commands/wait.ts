@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { releaseDetail, releaseView } from '../../inspect/release-view.ts';
-import { formatDuration, roughly } from '../../release/duration.ts';
+import { formatDuration, roughly } from '../../util/duration.ts';
 import type { Sighting } from '../follow-release.ts';
 import { examples, timeoutOption } from '../options.ts';
 import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';

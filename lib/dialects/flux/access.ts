@@ -1,7 +1,7 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { secrets, serviceAccounts } from '../../kube/types.ts';
 import type { SourceAccess } from '../../release/chart.ts';
-import { isJsonObject, valueAt } from '../../release/json.ts';
+import { isJsonObject, valueAt } from '../../util/json.ts';
 import type { Inputs } from '../dialect.ts';
 import { textAt } from '../fields.ts';
 import { describeSource, faultIn, type Reading, type Source, type SourceReference } from './source-object.ts';

@@ -1,7 +1,7 @@
 import type { Failure, Step } from '../../failures/failure.ts';
 import type { Condition } from '../../release/conditions.ts';
 import type { ReleaseState } from '../../release/state.ts';
-import { counted, oneLine } from '../../release/text.ts';
+import { counted, oneLine } from '../../util/text.ts';
 import { verdictOf } from '../../release/verdict.ts';
 import { memoOf } from './history.ts';
 

@@ -1,4 +1,4 @@
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Dialect } from '../dialect.ts';

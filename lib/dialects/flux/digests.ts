@@ -1,6 +1,6 @@
 // The digests in a HelmRelease's status. Flux upgrades a release that it gets back if any of them is off by a byte.
 import type { HelmRelease, Hook } from '../../helm/release.ts';
-import { type JsonObject, sha256 } from '../../release/json.ts';
+import { type JsonObject, sha256 } from '../../util/json.ts';
 import { goJson, type GoValue, Struct, unlessEmpty } from './go-json.ts';
 import { goYaml } from './go-yaml.ts';
 import type { ReleaseFields } from './schema.ts';

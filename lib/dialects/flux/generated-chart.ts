@@ -3,8 +3,8 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/error.ts';
-import { formatDuration } from '../../release/duration.ts';
-import { type JsonObject, sameJson, valueAt } from '../../release/json.ts';
+import { formatDuration } from '../../util/duration.ts';
+import { type JsonObject, sameJson, valueAt } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import type { Inputs } from '../dialect.ts';
 import { validFields } from '../fields.ts';

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../../release/json.ts';
+import { isJsonObject, type Json } from '../../util/json.ts';
 
 /** A Go struct, whose fields keep their order. A plain object is a Go map, whose keys are sorted. */
 export class Struct {

@@ -1,6 +1,6 @@
 // Flux's `configDigest` is the hash of the values as go-yaml v2 writes them, so every quote and line fold counts.
-import { isJsonObject, type Json, type JsonObject } from '../../release/json.ts';
-import { plainValue } from '../../values/yaml-scalar.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../util/json.ts';
+import { plainValue } from '../../yaml/scalar.ts';
 import { sortedEntries } from './go-json.ts';
 
 /** Where a scalar starts on its line, and how far its further lines are indented. */

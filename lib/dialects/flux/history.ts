@@ -1,5 +1,5 @@
 import type { HelmRelease } from '../../helm/release.ts';
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import { groupOf, type KubeObject, type ObjectRef } from '../../release/object.ts';
 import type { ReleaseTarget } from '../../release/spec.ts';
 import type { ReleaseState, Revision } from '../../release/state.ts';

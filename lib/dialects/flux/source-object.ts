@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { ReleaseError } from '../../failures/failure.ts';
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Inputs } from '../dialect.ts';

@@ -1,4 +1,4 @@
-import { sha256 } from '../../release/json.ts';
+import { sha256 } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { PostRender, ReleaseSpec, ReleaseTarget } from '../../release/spec.ts';
 import type { Settings } from '../../settings/settings.ts';

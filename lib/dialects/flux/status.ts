@@ -1,6 +1,6 @@
 import { conditionsOf, withTransitionTimes } from '../../release/conditions.ts';
-import { formatDuration } from '../../release/duration.ts';
-import type { JsonObject } from '../../release/json.ts';
+import { formatDuration } from '../../util/duration.ts';
+import type { JsonObject } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import type { ReleaseState, Requests } from '../../release/state.ts';
 import { conditionsFor } from './conditions.ts';

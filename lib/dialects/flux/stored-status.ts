@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { validFields } from '../fields.ts';
 

@@ -1,10 +1,10 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { configMaps, secrets } from '../../kube/types.ts';
-import { isJsonObject, type Json, type JsonObject, sameJson } from '../../release/json.ts';
+import { isJsonObject, type Json, type JsonObject, sameJson } from '../../util/json.ts';
 import type { SetLayer, ValuesLayer } from '../../release/values-layer.ts';
 import { mergeLayers, mergeMaps } from '../../values/merge.ts';
-import { setOwn } from '../../values/own-key.ts';
-import { parseYamlDocuments } from '../../values/yaml.ts';
+import { setOwn } from '../../util/own-key.ts';
+import { parseYamlDocuments } from '../../yaml/yaml.ts';
 import type { Inputs } from '../dialect.ts';
 import { textAt } from '../fields.ts';
 import type { ReleaseFields } from './schema.ts';

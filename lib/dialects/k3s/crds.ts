@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { anyValue, buildCrd, openObject } from '../../kube/crds.ts';
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { chartSchema, configSchema, helmChartConfigs, helmCharts } from './schema.ts';
 

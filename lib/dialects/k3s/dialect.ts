@@ -1,5 +1,5 @@
 import { type Condition, withTransitionTimes } from '../../release/conditions.ts';
-import { type JsonObject, valueAt } from '../../release/json.ts';
+import { type JsonObject, valueAt } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { verdictOf } from '../../release/verdict.ts';

@@ -1,7 +1,7 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { configMaps, secrets } from '../../kube/types.ts';
 import type { ChartSource, SourceAccess } from '../../release/chart.ts';
-import { isJsonObject } from '../../release/json.ts';
+import { isJsonObject } from '../../util/json.ts';
 import type { KubeObject, ResourceType } from '../../release/object.ts';
 import type { Inputs } from '../dialect.ts';
 import { textAt } from '../fields.ts';

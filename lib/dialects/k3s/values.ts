@@ -1,6 +1,6 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { secrets } from '../../kube/types.ts';
-import { type Json, type JsonObject, toJson } from '../../release/json.ts';
+import { type Json, type JsonObject, toJson } from '../../util/json.ts';
 import type { ObjectMeta } from '../../release/object.ts';
 import type { SetFlag, SetLayer, ValuesLayer } from '../../release/values-layer.ts';
 import type { Inputs } from '../dialect.ts';

@@ -1,6 +1,6 @@
 import { ReleaseError } from '../../failures/failure.ts';
-import { parseDuration } from '../../release/duration.ts';
-import { isJsonObject, type JsonObject } from '../../release/json.ts';
+import { parseDuration } from '../../util/duration.ts';
+import { isJsonObject, type JsonObject } from '../../util/json.ts';
 import { type KubeObject, refOf } from '../../release/object.ts';
 import { helmPolicies } from '../../release/policies.ts';
 import type { FailurePolicy, Ownership, ReleaseSpec } from '../../release/spec.ts';

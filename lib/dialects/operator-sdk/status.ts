@@ -1,6 +1,6 @@
 import type { Failure } from '../../failures/failure.ts';
 import { type Condition, conditionsOf, withTransitionTimes } from '../../release/conditions.ts';
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { describeFailure, verdictOf } from '../../release/verdict.ts';

@@ -2,11 +2,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../failures/failure.ts';
-import { isJsonObject, type Json, type JsonObject } from '../../release/json.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../util/json.ts';
 import { formatLabelSelector, matchesLabels } from '../../release/selector.ts';
 import { readMetadata } from '../../sources/chart/metadata.ts';
 import { applySet, SetError } from '../../values/set.ts';
-import { parseYamlDocuments } from '../../values/yaml.ts';
+import { parseYamlDocuments } from '../../yaml/yaml.ts';
 import { durationField, nameField, parseFields, withoutBlanks } from '../fields.ts';
 import { expandOverride } from './template.ts';
 

@@ -1,7 +1,7 @@
 import { messageOf } from '../../failures/failure.ts';
-import { isJsonObject, type Json, type JsonObject, valueAt } from '../../release/json.ts';
+import { isJsonObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
-import { parseYamlDocument, splitYamlDocuments, type YamlDocument } from '../../values/yaml.ts';
+import { parseYamlDocument, splitYamlDocuments, type YamlDocument } from '../../yaml/yaml.ts';
 
 export interface ResourceDocument {
   /** As the user named it, and `-` for standard input. */

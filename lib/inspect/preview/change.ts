@@ -1,8 +1,8 @@
 import { structuredPatch } from 'diff';
-import { changedPaths } from '../../release/json-diff.ts';
-import { canonicalJson, fromJson } from '../../release/json.ts';
+import { changedPaths } from '../../util/json-diff.ts';
+import { canonicalJson, fromJson } from '../../util/json.ts';
 import { type KubeObject, type ObjectRef, refOf } from '../../release/object.ts';
-import { formatYaml } from '../../values/yaml.ts';
+import { formatYaml } from '../../yaml/yaml.ts';
 import { maskedObject, maskedPair } from './masking.ts';
 
 /** An object as it is, and as it would be. */

@@ -2,8 +2,8 @@ import { formatManifest, type ManifestObject, parseManifest } from '../../helm/m
 import type { HelmRelease } from '../../helm/release.ts';
 import { ignoring } from '../../kube/error.ts';
 import { namespaces } from '../../kube/types.ts';
-import { contentDigest } from '../../reconcile/digests.ts';
-import { sameJson, valueAt } from '../../release/json.ts';
+import { contentDigest } from '../../release/digests.ts';
+import { sameJson, valueAt } from '../../util/json.ts';
 import { groupOf, type KubeObject } from '../../release/object.ts';
 import type { ReleaseSpec } from '../../release/spec.ts';
 import { hasChart, hasSameInputs } from '../../rollout/adopt.ts';

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, sameJson, valueAt } from '../../release/json.ts';
+import { isJsonObject, type Json, sameJson, valueAt } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { mask } from '../../values/scrub.ts';
 import type { ValuePath } from '../explanation.ts';

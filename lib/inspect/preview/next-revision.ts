@@ -1,7 +1,7 @@
 import type { ManifestObject } from '../../helm/manifest.ts';
 import type { HelmRelease } from '../../helm/release.ts';
 import { renderCrds } from '../../helm/render.ts';
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import { groupOf } from '../../release/object.ts';
 import { labelledCrds } from '../../rollout/crds.ts';
 import { renderRequest } from '../../rollout/render.ts';

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import { explainError } from '../explain.ts';
 import type { Explanation, ValueOrigin, ValuePath } from '../explanation.ts';
 import { Inspection, type Inspector, type Subject } from '../inspection.ts';

@@ -1,6 +1,6 @@
 // The shapes of `-o json`. They are a promise to scripts: add fields, and never rename or remove one.
 import type { Action, FailureKind, Step } from '../../failures/failure.ts';
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import type { ReleaseKey } from '../../release/key.ts';
 import type { KubeObject, ObjectRef } from '../../release/object.ts';
 import type { Explanation, SourceLine, TemplatePlace, TimelineEntry, ValueOrigin, ValuePath } from '../explanation.ts';

@@ -1,6 +1,6 @@
 import { dirname, resolve, sep } from 'node:path';
 import type { Dialect, Inputs } from '../../dialects/dialect.ts';
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import { groupOf } from '../../release/object.ts';
 import type { ResourceDocument, Resources, Skipped } from '../files/documents.ts';
 import { inputsFrom, isOfType } from '../files/inputs.ts';

@@ -4,7 +4,7 @@ import { asReleaseError } from '../../kube/api-failure.ts';
 import { hasCode } from '../../kube/error.ts';
 import { identityOf, type KubeObject, refOf } from '../../release/object.ts';
 import { emptyState } from '../../release/state.ts';
-import { oneLine, shortened } from '../../release/text.ts';
+import { oneLine, shortened } from '../../util/text.ts';
 import { hasChart, hasSameInputs } from '../../rollout/adopt.ts';
 import { decide } from '../../rollout/decide.ts';
 import { needsReinstall } from '../../rollout/rename.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isJsonObject, type Json } from '../../release/json.ts';
+import { isJsonObject, type Json } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
 
 // As Flux's post-build substitution and envsubst write them. `$${NAME}` is an escape.

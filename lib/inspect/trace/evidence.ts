@@ -1,9 +1,9 @@
 import { parseManifest } from '../../helm/manifest.ts';
 import type { HelmRelease } from '../../helm/release.ts';
-import { withValueAt } from '../../release/json-diff.ts';
-import { isJsonObject, type Json, type JsonObject } from '../../release/json.ts';
+import { withValueAt } from '../../util/json-diff.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
-import { once } from '../../release/once.ts';
+import { once } from '../../util/once.ts';
 import type { ReleaseSpec } from '../../release/spec.ts';
 import { mergeLayers } from '../../values/merge.ts';
 import type { TemplatePlace, ValuePath } from '../explanation.ts';

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { type Json, sameJson, toJson, valueAt } from '../../release/json.ts';
+import { type Json, sameJson, toJson, valueAt } from '../../util/json.ts';
 import type { ValuePath } from '../explanation.ts';
 import { childrenOf, leavesOf, type Node, typeOf } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';

@@ -1,6 +1,6 @@
-import { toJson, valueAt } from '../../release/json.ts';
+import { toJson, valueAt } from '../../util/json.ts';
 import { type KubeObject, type ObjectRef, refOf } from '../../release/object.ts';
-import { counted } from '../../release/text.ts';
+import { counted } from '../../util/text.ts';
 import { learnEarlierSecrets } from '../earlier-secrets.ts';
 import { nameOf, type Node, typeOf } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';

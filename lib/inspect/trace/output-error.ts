@@ -1,6 +1,6 @@
 import { messageOf } from '../../failures/failure.ts';
-import { type Json, sameJson } from '../../release/json.ts';
-import { parseYamlDocuments } from '../../values/yaml.ts';
+import { type Json, sameJson } from '../../util/json.ts';
+import { parseYamlDocuments } from '../../yaml/yaml.ts';
 import type { ValuePath } from '../explanation.ts';
 import { templateFiles } from '../values/chart-tree.ts';
 import { leavesOf, nameOf, type Node, typeNamed, uniqueByPath } from '../values/paths.ts';

@@ -1,4 +1,4 @@
-import { parsePointer } from '../../release/json-diff.ts';
+import { parsePointer } from '../../util/json-diff.ts';
 import type { ValuePath } from '../explanation.ts';
 import { nameOf, typeNamed } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';

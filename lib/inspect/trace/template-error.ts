@@ -1,4 +1,4 @@
-import { isJsonObject } from '../../release/json.ts';
+import { isJsonObject } from '../../util/json.ts';
 import { templateFiles } from '../values/chart-tree.ts';
 import { nameOf, type Node, typeNamed, typeOf, uniqueByPath } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';

@@ -1,6 +1,6 @@
 import { type Failure, messageOf } from '../../failures/failure.ts';
 import { hintFor } from '../../failures/hint.ts';
-import { oneLine } from '../../release/text.ts';
+import { oneLine } from '../../util/text.ts';
 import type { Findings, TemplatePlace } from '../explanation.ts';
 import type { Inspection } from '../inspection.ts';
 import { cut, linesAround } from '../values/lines.ts';

@@ -1,4 +1,4 @@
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import { type ChartFile, fileAt } from '../../sources/chart/archive.ts';
 import { readMaps, readMetadata, textOf } from '../../sources/chart/metadata.ts';
 

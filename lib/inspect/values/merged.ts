@@ -1,5 +1,5 @@
 import { render } from '../../helm/render.ts';
-import { fromJson, type JsonObject } from '../../release/json.ts';
+import { fromJson, type JsonObject } from '../../util/json.ts';
 import type { ValuesLayer } from '../../release/values-layer.ts';
 import { Allowance, type ChartFile, editFiles, ownPath, pack, unpack } from '../../sources/chart/archive.ts';
 import type { Inspection } from '../inspection.ts';

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../../release/json.ts';
+import { isJsonObject, type Json } from '../../util/json.ts';
 import type { ValuePath } from '../explanation.ts';
 
 export interface Node {

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, sameJson, toJson, valueAt } from '../../release/json.ts';
+import { type Json, type JsonObject, sameJson, toJson, valueAt } from '../../util/json.ts';
 import type { ValuesLayer } from '../../release/values-layer.ts';
 import { inOrderOfMerging, mergeLayers } from '../../values/merge.ts';
 import { mask } from '../../values/scrub.ts';

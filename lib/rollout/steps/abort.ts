@@ -1,6 +1,6 @@
 import { asReleaseError } from '../../kube/api-failure.ts';
 import { isApplying, type Rollout } from '../../release/state.ts';
-import { shortened } from '../../release/text.ts';
+import { shortened } from '../../util/text.ts';
 import { type RolloutContext, type StepResult, warn } from '../context.ts';
 import { trimHistory } from '../history.ts';
 import { deleteHooks, hooksFor, isDeletedAt } from '../hooks.ts';

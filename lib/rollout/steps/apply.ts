@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isStaticFault } from '../../kube/api-failure.ts';
 import { asNew, takeOverFields } from '../../kube/apply.ts';
 import { untilServed } from '../../kube/served.ts';
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import { identityOf } from '../../release/object.ts';
 import type { ApplyRollout } from '../../release/state.ts';
 import { forEachObject, runsOfOneKind } from '../batches.ts';

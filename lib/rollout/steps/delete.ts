@@ -1,4 +1,4 @@
-import { timestamp } from '../../release/duration.ts';
+import { timestamp } from '../../util/duration.ts';
 import { identityOf } from '../../release/object.ts';
 import type { UninstallRollout } from '../../release/state.ts';
 import type { RolloutContext, StepResult } from '../context.ts';

@@ -1,6 +1,6 @@
-import { timestamp } from '../../release/duration.ts';
+import { timestamp } from '../../util/duration.ts';
 import type { ApplyRollout, Rollout, TestRollout, UninstallRollout } from '../../release/state.ts';
-import { shortened } from '../../release/text.ts';
+import { shortened } from '../../util/text.ts';
 import { ignoringRefusals, type RolloutContext, type StepResult } from '../context.ts';
 import { trimHistory } from '../history.ts';
 import { loadRevision, objectsOf, storedRevision } from '../objects.ts';

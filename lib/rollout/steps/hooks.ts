@@ -1,7 +1,7 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { asReleaseError } from '../../kube/api-failure.ts';
 import { untilServed } from '../../kube/served.ts';
-import { formatDuration, timestamp } from '../../release/duration.ts';
+import { formatDuration, timestamp } from '../../util/duration.ts';
 import { describeObject, identityOf } from '../../release/object.ts';
 import type { HookProgress, Rollout } from '../../release/state.ts';
 import { forEachObject } from '../batches.ts';

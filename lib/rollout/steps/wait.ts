@@ -1,7 +1,7 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { diagnose } from '../../kube/diagnose.ts';
 import { completionOf, healthOf } from '../../kube/health.ts';
-import { formatDuration } from '../../release/duration.ts';
+import { formatDuration } from '../../util/duration.ts';
 import { describeObject, type KubeObject, type ObjectRef } from '../../release/object.ts';
 import type { ApplyRollout, UninstallRollout } from '../../release/state.ts';
 import { forEachObject } from '../batches.ts';

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '../../release/json.ts';
-import { parseYamlDocuments } from '../../values/yaml.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../util/json.ts';
+import { parseYamlDocuments } from '../../yaml/yaml.ts';
 import { firstLine, permanent } from '../errors.ts';
 import { parseVersion, type Version } from '../versions.ts';
 

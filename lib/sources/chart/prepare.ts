@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 import type { Chart, ChartSource } from '../../release/chart.ts';
-import type { JsonObject } from '../../release/json.ts';
+import type { JsonObject } from '../../util/json.ts';
 import { guardSchemas, type FetchSchema } from '../schema/guard.ts';
 import { mergeMaps } from '../../values/merge.ts';
-import { formatYaml } from '../../values/yaml.ts';
+import { formatYaml } from '../../yaml/yaml.ts';
 import { permanent } from '../errors.ts';
 import type { Pin } from '../remote.ts';
 import { compareVersions, parseVersion, withBuildMetadata } from '../versions.ts';

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { ChartOrigin, ChartSource } from '../../release/chart.ts';
-import { digestOf } from '../../release/json.ts';
+import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { Allowance, type ChartContent, fileAt, unpack } from '../chart/archive.ts';
 import { readIfFile, type Tree } from '../chart/folder.ts';

@@ -5,7 +5,7 @@ import type { HttpClient as GitHttp, TreeEntry } from 'isomorphic-git';
 import { LRUCache } from 'lru-cache';
 import { ReleaseError } from '../../failures/failure.ts';
 import type { SourceAccess } from '../../release/chart.ts';
-import { digestOf } from '../../release/json.ts';
+import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { firstLine, permanent, type SizeLimit, sizeLimit, transient } from '../errors.ts';
 import { Flights, unlessAborted } from '../flights.ts';

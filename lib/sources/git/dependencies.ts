@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { ChartSource, SourceAccess } from '../../release/chart.ts';
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import { type Allowance, type ChartContent, type ChartFile, fileAt, subchartFile } from '../chart/archive.ts';
 import { readFolder, type Tree } from '../chart/folder.ts';
 import { readMaps, readMetadata, textOf } from '../chart/metadata.ts';

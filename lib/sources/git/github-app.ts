@@ -1,6 +1,6 @@
 import { sign } from 'node:crypto';
 import type { SourceAccess } from '../../release/chart.ts';
-import { valueAt } from '../../release/json.ts';
+import { valueAt } from '../../util/json.ts';
 import { textOf } from '../chart/metadata.ts';
 import { permanent } from '../errors.ts';
 import { expectSuccess, type HttpRequest, type HttpResponse, jsonOf } from '../http/client.ts';

@@ -9,7 +9,7 @@ import { createSecureContext, getCACertificates, type SecureContext } from 'node
 import { LRUCache } from 'lru-cache';
 import { messageOf, ReleaseError } from '../../failures/failure.ts';
 import type { SourceAccess } from '../../release/chart.ts';
-import { digestOf } from '../../release/json.ts';
+import { digestOf } from '../../util/json.ts';
 import { permanent, within } from '../errors.ts';
 import { refusedKind } from './address.ts';
 import { httpUrl } from './url.ts';

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { digestOf } from '../../release/json.ts';
+import { digestOf } from '../../util/json.ts';
 import { Flights } from '../flights.ts';
 import type { Call } from '../remote.ts';
 import { expectSuccess, type HttpClient, type HttpRequest, type HttpResponse } from './client.ts';

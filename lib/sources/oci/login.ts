@@ -1,6 +1,6 @@
 import { messageOf, ReleaseError } from '../../failures/failure.ts';
 import type { SourceAccess } from '../../release/chart.ts';
-import { isJsonObject, valueAt } from '../../release/json.ts';
+import { isJsonObject, valueAt } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { textOf } from '../chart/metadata.ts';
 import { permanent, transient } from '../errors.ts';

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ChartOrigin, SourceAccess } from '../../release/chart.ts';
-import { digestOf, valueAt } from '../../release/json.ts';
+import { digestOf, valueAt } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { Allowance, type ChartContent, unpack } from '../chart/archive.ts';
 import { textOf } from '../chart/metadata.ts';

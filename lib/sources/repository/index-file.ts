@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import { isJsonObject, type Json, valueAt } from '../../release/json.ts';
-import { parseYamlDocuments } from '../../values/yaml.ts';
+import { isJsonObject, type Json, valueAt } from '../../util/json.ts';
+import { parseYamlDocuments } from '../../yaml/yaml.ts';
 import { textOf } from '../chart/metadata.ts';
 import { firstLine, mebibyte, permanent } from '../errors.ts';
 import { type Outline, outlineJson, outlineYaml } from './outline.ts';

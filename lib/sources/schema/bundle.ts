@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import { setImmediate } from 'node:timers/promises';
-import { isJsonObject, type Json, type JsonObject, toJson, valueAt } from '../../release/json.ts';
+import { isJsonObject, type Json, type JsonObject, toJson, valueAt } from '../../util/json.ts';
 import { mebibyte, permanent } from '../errors.ts';
 import { shown } from '../http/url.ts';
 import {

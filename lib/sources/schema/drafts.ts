@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from '../../release/json.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../util/json.ts';
 
 export interface Draft {
   url: string;

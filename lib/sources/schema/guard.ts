@@ -1,4 +1,4 @@
-import { fromJson, type Json, toJson } from '../../release/json.ts';
+import { fromJson, type Json, toJson } from '../../util/json.ts';
 import type { ChartFile } from '../chart/archive.ts';
 import { permanent, within } from '../errors.ts';
 import { bundle } from './bundle.ts';

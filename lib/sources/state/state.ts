@@ -1,4 +1,4 @@
-import { sameJson } from '../../release/json.ts';
+import { sameJson } from '../../util/json.ts';
 import type { Pin } from '../remote.ts';
 
 export interface Answer {

@@ -1,7 +1,7 @@
 import type { Settings } from '../../settings/settings.ts';
 import { type Answer, isNewToken, type SourceState, withOutage, withToken } from './state.ts';
 
-export interface Errand {
+export interface FetchRequest {
   /** Which outage stands in its way. */
   part: string;
   token?: string;
@@ -15,7 +15,12 @@ export type Turn = { write?: SourceState } & (
 );
 
 /** Decides whether this worker goes to the server. */
-export function takeTurn(state: SourceState, { part, token, poll }: Errand, settings: Settings, now: number): Turn {
+export function takeTurn(
+  state: SourceState,
+  { part, token, poll }: FetchRequest,
+  settings: Settings,
+  now: number,
+): Turn {
   const forced = isNewToken(state, token);
   const answer = poll && !forced ? state.answers[poll.question] : undefined;
   if (poll && answer && now < answer.at + poll.everyMs) {

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
-import { files } from '../../../lib/local/sandbox/flags.ts';
+import { files } from '../../../lib/sandbox/flags.ts';
 import { startServer } from '../chart-servers.ts';
 import type { TestCluster } from '../cluster.ts';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sameJson } from '../../../lib/release/json.ts';
+import { sameJson } from '../../../lib/util/json.ts';
 import { defaultSystemNamespace } from '../../../lib/settings/settings.ts';
 import { metadataOf, startRepository } from '../chart-servers.ts';
 import { helmChart } from '../charts.ts';

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { ignoring } from '../../../lib/kube/error.ts';
-import { changedPaths, formatPointer } from '../../../lib/release/json-diff.ts';
-import { fromJson, toJson, valueAt } from '../../../lib/release/json.ts';
+import { changedPaths, formatPointer } from '../../../lib/util/json-diff.ts';
+import { fromJson, toJson, valueAt } from '../../../lib/util/json.ts';
 import { apiVersionOf } from '../../../lib/release/object.ts';
 import type { Obj, TestCluster } from '../cluster.ts';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
-import { sha256 } from '../../../lib/release/json.ts';
+import { sha256 } from '../../../lib/util/json.ts';
 import { writeTar } from '../../../lib/sources/chart/tar.ts';
 import { isEcrHost, loginFor } from '../../../lib/sources/oci/login.ts';
 import { basic, chartYaml, packChart } from '../../support/chart-servers.ts';

@@ -4,7 +4,7 @@ import { messageOf } from '../failures/failure.ts';
 import { parseMessage } from '../queue/messages.ts';
 import { handleMessage } from '../reconcile/handle-message.ts';
 import type { Services } from '../reconcile/services.ts';
-import { timestamp } from '../release/duration.ts';
+import { timestamp } from '../util/duration.ts';
 import { formatKey } from '../release/key.ts';
 
 /** What a handler needs of its host: Lambda, or the local runner. */

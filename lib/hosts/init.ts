@@ -5,7 +5,7 @@ import { ignoring } from '../kube/error.ts';
 import { untilServed } from '../kube/served.ts';
 import { crds, namespaces } from '../kube/types.ts';
 import { recordCrd } from '../records/record.ts';
-import { valueAt } from '../release/json.ts';
+import { valueAt } from '../util/json.ts';
 import type { KubeObject } from '../release/object.ts';
 
 export interface InitResult {

@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { sha256 } from '../../release/json.ts';
+import { sha256 } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { Allowance, fileAt, pack } from '../../sources/chart/archive.ts';
 import { disk, readFolder } from '../../sources/chart/folder.ts';

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context, SQSEvent, SQSRecord } from 'aws-lambda';
-import { deadLettersHandler } from '../../functions/dead-letters.ts';
-import { reconcileHandler } from '../../functions/reconcile.ts';
-import { messageOf } from '../failures/failure.ts';
-import type { Received } from '../queue/queue.ts';
-import type { Services } from '../reconcile/services.ts';
+import { deadLettersHandler } from '../../../functions/dead-letters.ts';
+import { reconcileHandler } from '../../../functions/reconcile.ts';
+import { messageOf } from '../../failures/failure.ts';
+import type { Received } from '../../queue/queue.ts';
+import type { Services } from '../../reconcile/services.ts';
 
 const invocationMs = 5 * 60_000;
 

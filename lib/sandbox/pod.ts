@@ -1,4 +1,4 @@
-import type { ObjectMeta } from '../../release/object.ts';
+import type { ObjectMeta } from '../release/object.ts';
 
 export interface Container {
   name: string;

@@ -6,10 +6,10 @@ import { KubeClient } from '../../kube/client.ts';
 import { connectionFromKubeconfig } from '../../kube/connection.ts';
 import type { Log } from '../../log/log.ts';
 import { RecordStore } from '../../records/store.ts';
-import { initCluster } from '../../runtime/init.ts';
+import { initCluster } from '../../hosts/init.ts';
 import { parseSettings } from '../../settings/settings.ts';
-import { type Controller, startController } from '../controller.ts';
-import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
+import { type Controller, startController } from '../../hosts/process/controller.ts';
+import { type Sandbox, startSandbox } from '../sandbox.ts';
 import { serveCharts } from './chart-repository.ts';
 import { applyExamples, copyExamples, type Expectation, repositoryPort, surprises, viewFor } from './examples.ts';
 

@@ -1,6 +1,6 @@
 import { CreateQueueCommand } from '@aws-sdk/client-sqs';
 import { buildApp } from 'fauxqs';
-import { type QueueLocation, sqsClientFor } from '../queue/queues.ts';
+import { type QueueLocation, sqsClientFor } from '../../queue/queues.ts';
 
 export interface EmbeddedQueue {
   location: QueueLocation;

@@ -1,9 +1,9 @@
 import { YAMLException } from 'js-yaml';
-import { isJsonObject, type Json } from '../release/json.ts';
-import { type Budget, newBudget } from './yaml-budget.ts';
-import { DataBuilder } from './yaml-data.ts';
-import { plainValue } from './yaml-scalar.ts';
-import { eventsOf } from './yaml-syntax.ts';
+import { isJsonObject, type Json } from '../util/json.ts';
+import { type Budget, newBudget } from './budget.ts';
+import { DataBuilder } from './data.ts';
+import { plainValue } from './scalar.ts';
+import { eventsOf } from './syntax.ts';
 
 export interface YamlDocument {
   text: string;

@@ -7,10 +7,10 @@ import {
   type ScalarEvent,
   YAMLException,
 } from 'js-yaml';
-import { isJsonObject, type Json, type JsonObject } from '../release/json.ts';
-import { setOwn } from './own-key.ts';
-import type { Budget } from './yaml-budget.ts';
-import { keyOf, plainValue, type Scalar, taggedValue } from './yaml-scalar.ts';
+import { isJsonObject, type Json, type JsonObject } from '../util/json.ts';
+import { setOwn } from '../util/own-key.ts';
+import type { Budget } from './budget.ts';
+import { keyOf, plainValue, type Scalar, taggedValue } from './scalar.ts';
 
 /** Turns the events of a text's first document into data, by the rules of go-yaml v2 and its conversion to JSON. */
 export class DataBuilder {

@@ -1,6 +1,6 @@
-import { digestOf } from '../release/json.ts';
-import type { KubeObject } from '../release/object.ts';
-import type { ReleaseSpec } from '../release/spec.ts';
+import { digestOf } from '../util/json.ts';
+import type { KubeObject } from './object.ts';
+import type { ReleaseSpec } from './spec.ts';
 
 /** Of everything that could give an attempt another outcome. The UID keeps it from confirming a guessed secret. */
 export function inputsDigest({ metadata }: KubeObject, spec: ReleaseSpec): string {

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import { type KubeClient, pathOf } from '../../kube/client.ts';
-import { ignoring } from '../../kube/error.ts';
-import { pods } from '../../kube/types.ts';
+import { type KubeClient, pathOf } from '../kube/client.ts';
+import { ignoring } from '../kube/error.ts';
+import { pods } from '../kube/types.ts';
 import { loopback } from './flags.ts';
 import { follow } from './follow.ts';
 import { type Certificate, serveLogs } from './logs.ts';

@@ -1,7 +1,7 @@
 // What a cloud provider would add to a cluster: volumes and load balancers.
-import type { KubeClient } from '../../kube/client.ts';
-import { ignoring } from '../../kube/error.ts';
-import type { ObjectMeta, ResourceType } from '../../release/object.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ignoring } from '../kube/error.ts';
+import type { ObjectMeta, ResourceType } from '../release/object.ts';
 import { follow } from './follow.ts';
 
 interface Claim {

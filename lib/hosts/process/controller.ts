@@ -1,11 +1,11 @@
-import type { Connection } from '../kube/connection.ts';
-import { namespaces } from '../kube/types.ts';
-import type { QueueLocation } from '../queue/queues.ts';
-import type { Services } from '../reconcile/services.ts';
-import { releaseRecords } from '../records/record.ts';
-import { apiVersionOf } from '../release/object.ts';
-import { createServices, type Environment } from '../runtime/services.ts';
-import { watch } from '../watcher/watch.ts';
+import type { Connection } from '../../kube/connection.ts';
+import { namespaces } from '../../kube/types.ts';
+import type { QueueLocation } from '../../queue/queues.ts';
+import type { Services } from '../../reconcile/services.ts';
+import { releaseRecords } from '../../records/record.ts';
+import { apiVersionOf } from '../../release/object.ts';
+import { createServices, type Environment } from '../services.ts';
+import { watch } from '../../watcher/watch.ts';
 
 export interface ControllerOptions extends Pick<Environment, 'settings' | 'log' | 'notify' | 'awsLogin'> {
   connection: Connection;

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../release/json.ts';
+import type { Json, JsonObject } from './json.ts';
 
 /** Users choose the keys, so `constructor` and `__proto__` must be keys like any other. */
 export function getOwn(object: JsonObject, key: string): Json | undefined {

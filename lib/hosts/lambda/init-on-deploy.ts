@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../failures/failure.ts';
-import type { Log } from '../log/log.ts';
-import { unlessAborted } from '../sources/flights.ts';
-import { initCluster } from './init.ts';
-import type { Host } from './invocation.ts';
+import { messageOf } from '../../failures/failure.ts';
+import type { Log } from '../../log/log.ts';
+import { unlessAborted } from '../../sources/flights.ts';
+import { initCluster } from '../init.ts';
+import type { Host } from '../invocation.ts';
 
 const pauseMs = 3000;
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:https';
-import type { KubeClient } from '../../kube/client.ts';
-import { pods } from '../../kube/types.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { pods } from '../kube/types.ts';
 import { loopback } from './flags.ts';
 import { isFailing } from './pod-status.ts';
 import { type Container, containersOf, type Pod } from './pod.ts';

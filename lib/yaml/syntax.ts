@@ -1,5 +1,5 @@
 import { type Event, EVENT_ID, parseEvents, SCALAR_STYLE, YAMLException } from 'js-yaml';
-import type { Budget } from './yaml-budget.ts';
+import type { Budget } from './budget.ts';
 
 // go-yaml accepts some YAML that the specification forbids, and charts rely on it. Where js-yaml stops at such a
 // place, the text is rewritten to say strictly what Go reads there, on the same lines, and is parsed again.

@@ -1,13 +1,13 @@
-import { findCluster } from '../aws/cluster.ts';
-import type { Deployment } from '../aws/deployment.ts';
-import { messageOf, ReleaseError } from '../failures/failure.ts';
-import { removeScratchFolders } from '../helm/scratch.ts';
-import { reusedFor } from '../kube/reuse.ts';
-import type { Log } from '../log/log.ts';
-import type { Services } from '../reconcile/services.ts';
-import { parseSettings } from '../settings/settings.ts';
-import type { Host } from './invocation.ts';
-import { createServices, type Environment } from './services.ts';
+import { findCluster } from '../../aws/cluster.ts';
+import type { Deployment } from '../../aws/deployment.ts';
+import { messageOf, ReleaseError } from '../../failures/failure.ts';
+import { removeScratchFolders } from '../../helm/scratch.ts';
+import { reusedFor } from '../../util/reuse.ts';
+import type { Log } from '../../log/log.ts';
+import type { Services } from '../../reconcile/services.ts';
+import { parseSettings } from '../../settings/settings.ts';
+import type { Host } from '../invocation.ts';
+import { createServices, type Environment } from '../services.ts';
 
 // How long a warm sandbox goes on with a kubeconfig that has been rotated.
 const recheckMs = 5 * 60_000;
@@ -44,9 +44,9 @@ function environmentOf(deployment: Deployment, log: Log): Omit<Environment, 'con
     log,
     refuseLoopback: true,
     // Most sandboxes never need these two clients.
-    notify: async (notice) => (await import('../aws/notices.ts')).publishNotice(notice, deployment),
+    notify: async (notice) => (await import('../../aws/notices.ts')).publishNotice(notice, deployment),
     async awsLogin(host) {
-      if (deployment.mayPullFromEcr) return (await import('../aws/ecr.ts')).ecrLogin(host);
+      if (deployment.mayPullFromEcr) return (await import('../../aws/ecr.ts')).ecrLogin(host);
       throw new ReleaseError('Permanent', `helmq may not pull from ${host}: deploy it with ecrRepositories`);
     },
   };

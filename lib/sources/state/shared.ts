@@ -1,5 +1,5 @@
 import type { KubeClient } from '../../kube/client.ts';
-import { digestOf } from '../../release/json.ts';
+import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { isTransient, transient } from '../errors.ts';
 import { Flights } from '../flights.ts';
@@ -9,7 +9,7 @@ import type { Call, Pin, Remote } from '../remote.ts';
 import { FirstContacts } from './first-contact.ts';
 import { type Answer, type SourceState, withAnswer, withOutage, withoutOutage, withToken } from './state.ts';
 import { clusterStore, memoryStore, type SourceName, type StateStore, type Stored } from './store.ts';
-import { type Errand, pauseAfter, takeTurn, type Turn } from './turn.ts';
+import { type FetchRequest, pauseAfter, takeTurn, type Turn } from './turn.ts';
 
 interface Context {
   signal: AbortSignal;
@@ -20,7 +20,7 @@ interface Visit {
   source: SourceName;
   store: StateStore;
   stored: Stored;
-  errand: Errand;
+  request: FetchRequest;
   turn: Turn;
 }
 
@@ -30,7 +30,7 @@ const tokenOf = (token: string | undefined, scope: string): string | undefined =
   token ? digestOf([token, scope], 12) : undefined;
 
 /** Stands between releases and servers, so that a source is polled, and while it fails probed, by one worker. */
-export class Knowledge {
+export class SharedSourceState {
   readonly #settings: Settings;
   readonly #memory = memoryStore();
   readonly #looks = new Flights<Answer>();
@@ -73,15 +73,15 @@ export class Knowledge {
     return this.#attempt(visit, context.signal, work, (state) => state);
   }
 
-  async #enter({ url, access }: Remote, errand: Errand, { kube, signal }: Context): Promise<Visit> {
+  async #enter({ url, access }: Remote, request: FetchRequest, { kube, signal }: Context): Promise<Visit> {
     const source = { key: digestOf([url.replace(/\/+$/, ''), access]), url: shown(url) };
     const store = kube ? clusterStore(kube.scoped({ signal }), this.#settings) : this.#memory;
     for (let conflicts = 0; conflicts < maxConflicts; conflicts++) {
       const read = await store.read(source);
-      const turn = takeTurn(read.state, errand, this.#settings, Date.now());
+      const turn = takeTurn(read.state, request, this.#settings, Date.now());
       const stored = turn.write ? await store.swap(source, { ...read, state: turn.write }) : read;
       if (turn.action === 'fail') throw transient(turn.cause);
-      if (stored) return { source, store, stored, errand, turn };
+      if (stored) return { source, store, stored, request, turn };
     }
     throw transient(`too many workers are writing what is known of ${source.url}`);
   }
@@ -92,7 +92,7 @@ export class Knowledge {
     work: (call: Call) => Promise<T>,
     keep: (state: SourceState, result: T) => SourceState,
   ): Promise<T> {
-    const { part, token, poll } = visit.errand;
+    const { part, token, poll } = visit.request;
     const { pollingSince } = visit.turn.write ?? {};
     const leave = (state: SourceState): SourceState => {
       const released =

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type KubeClient, pathOf } from '../../kube/client.ts';
-import type { ObjectMeta, ResourceType } from '../../release/object.ts';
+import { type KubeClient, pathOf } from '../kube/client.ts';
+import type { ObjectMeta, ResourceType } from '../release/object.ts';
 
 /** Brings one object in line. Resolves to the milliseconds after which to look at it again, if there is need. */
 export type Sync<T> = (object: T, firstSeenAt: number) => Promise<number | void>;
