@@ -90,7 +90,8 @@ export class Transport {
       outgoing.on('response', resolve);
       outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer for ${timeout / 1000}s`)));
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
-        const message = `cannot reach the API server at ${server}: ${messageOf(error)}`;
+        // The origin leaves out any password in the URL.
+        const message = `cannot reach the API server at ${url.origin}: ${messageOf(error)}`;
         reject(outgoing.reusedSocket && error.code === 'ECONNRESET' ? new StaleSocket(message) : new Error(message));
       });
       outgoing.end(body);

@@ -27,7 +27,7 @@ describe('without a cluster', { concurrency: 2 }, () => {
     await server.stop();
     const config = {
       'current-context': 'c',
-      clusters: [{ name: 'c', cluster: { server: `https://${server.host}` } }],
+      clusters: [{ name: 'c', cluster: { server: `https://me:a-secret-token@${server.host}` } }],
       users: [{ name: 'u', user: { token: 'a-secret-token' } }],
       contexts: [{ name: 'c', context: { cluster: 'c', user: 'u' } }],
     };

@@ -1,0 +1,70 @@
+import type { RequestOptions } from 'node:https';
+// Only this file of the package, so that a bundle holds none of its generated API classes.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { messageOf } from '../../failures/failure.ts';
+import type { Credentials } from '../connection.ts';
+import { readFileOf, readPem } from './files.ts';
+import type { Entry } from './merge.ts';
+import type { UserFields } from './parse.ts';
+
+/** Each call of the result reads the user's files again, so it follows their rotation. */
+export function credentialsOf(user: Entry<UserFields>, server: string): () => Promise<Credentials> {
+  const currentToken = tokenReader(user);
+  const askPlugin = pluginOf(user, server);
+  return async () => {
+    const token = currentToken();
+    const cert = readPem(user, 'client-certificate');
+    const key = cert && readPem(user, 'client-key');
+    if (cert && !key) throw new Error(`${user.title} has a client certificate, but no client-key`);
+    // kubectl runs no exec plugin for a user that has credentials of its own.
+    const needsPlugin = user.fields.exec ? !token && !cert : !token;
+    const issued = needsPlugin ? await askPlugin?.() : undefined;
+    return {
+      token: token ?? issued?.token,
+      cert: cert ?? issued?.cert,
+      key: key ?? issued?.key,
+      impersonate: user.fields.as,
+    };
+  };
+}
+
+/** `tokenFile` wins over `token`. While the file is missing or empty, as during a rotation, the last token stays in use. */
+function tokenReader({ title, fields: { token, tokenFile } }: Entry<UserFields>): () => string | undefined {
+  let last = token;
+  return () => {
+    if (!tokenFile) return last;
+    try {
+      last = readFileOf(title, 'tokenFile', tokenFile).trim() || last;
+    } catch (error) {
+      if (!last) throw error;
+    }
+    if (!last) throw new Error(`the tokenFile of ${title} is empty`);
+    return last;
+  };
+}
+
+/** client-node runs `exec` and `auth-provider` plugins, and keeps what they issue until it expires. */
+function pluginOf({ title, fields }: Entry<UserFields>, server: string): (() => Promise<Credentials>) | undefined {
+  const { exec, 'auth-provider': authProvider } = fields;
+  if (!exec && !authProvider) return undefined;
+  const config = new KubeConfig();
+  const env = exec?.env?.map(({ name, value }) => ({ name, value: value ?? '' }));
+  config.loadFromClusterAndUser(
+    { name: 'cluster', server, skipTLSVerify: false },
+    { name: 'user', exec: exec && { ...exec, env }, authProvider },
+  );
+  return async () => {
+    const headers: Record<string, string | undefined> = {};
+    const options: RequestOptions = { headers };
+    try {
+      await config.applyToHTTPSOptions(options);
+    } catch (error) {
+      // A JSON error quotes what the plugin printed, which may be a bare token.
+      const reason = error instanceof SyntaxError ? 'its answer is not JSON' : messageOf(error).trim();
+      // eslint-disable-next-line preserve-caught-error
+      throw new Error(`the ${exec ? 'exec plugin' : 'auth-provider'} of ${title} failed${reason && `: ${reason}`}`);
+    }
+    const text = (pem: unknown): string | undefined => (pem as Buffer | string | undefined)?.toString();
+    return { token: headers.Authorization?.replace(/^Bearer /, ''), cert: text(options.cert), key: text(options.key) };
+  };
+}

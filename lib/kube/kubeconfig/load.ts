@@ -1,0 +1,76 @@
+import { homedir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { readText, reasonOf } from './files.ts';
+import { currentContextOf, resolveContext, type ResolvedContext } from './merge.ts';
+import { type Kubeconfig, parseKubeconfig } from './parse.ts';
+import { podContext } from './pod.ts';
+
+export interface KubeconfigChoice {
+  /** One file, in place of `KUBECONFIG`, `~/.kube/config` and the Pod's own ServiceAccount. */
+  kubeconfig?: string;
+  /** The content of a kubeconfig. */
+  text?: string;
+  context?: string;
+}
+
+/** What the defaults come from. */
+export interface Surroundings {
+  env: NodeJS.ProcessEnv;
+  serviceAccountFolder: string;
+}
+
+/** Finds the context to use, in the places where kubectl looks. */
+export function loadContext({ kubeconfig, text, context }: KubeconfigChoice, around: Surroundings): ResolvedContext {
+  const resolveIn = (files: Kubeconfig[]): ResolvedContext => resolveContext(files, context || currentContextOf(files));
+  if (text !== undefined) return resolveIn([parse(text, 'the kubeconfig', '.')]);
+  if (kubeconfig) return resolveIn([readNamedFile(kubeconfig)]);
+
+  const { KUBECONFIG, HOME } = around.env;
+  if (KUBECONFIG) refuseContent('KUBECONFIG', KUBECONFIG);
+  const paths = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(HOME || homedir(), '.kube', 'config')];
+  const files = [...new Set(paths)].filter(Boolean).flatMap((path) => readIfExists(path) ?? []);
+  const pod = context || currentContextOf(files) ? undefined : podContext(around);
+  if (pod) return pod;
+  if (files.length > 0) return resolveIn(files);
+  const advice = KUBECONFIG ? `no file of KUBECONFIG=${KUBECONFIG} exists` : 'set KUBECONFIG or pass --kubeconfig';
+  throw new Error(`no kubeconfig found: ${advice}`);
+}
+
+function readNamedFile(path: string): Kubeconfig {
+  refuseContent('--kubeconfig', path);
+  const file = readIfExists(path);
+  if (file) return file;
+  const advice = path.includes(delimiter) ? ' (--kubeconfig takes one file: put a list in KUBECONFIG)' : '';
+  throw new Error(`cannot read the kubeconfig ${path}: no such file${advice}`);
+}
+
+/** Pipelines often keep a whole kubeconfig in a variable, plain or in base64. Messages would quote it as a path. */
+function refuseContent(source: string, value: string): void {
+  if (/\b(clusters|users)"?:[\s[]|[^/:]{256}/.test(value)) {
+    throw new Error(`${source} must be a path, but seems to hold a kubeconfig's content: save that to a file`);
+  }
+}
+
+function readIfExists(path: string): Kubeconfig | undefined {
+  const title = `the kubeconfig ${path}`;
+  let content: string;
+  try {
+    content = readText(path);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    throw unreadable(title, error);
+  }
+  return parse(content, title, dirname(path));
+}
+
+function parse(content: string, title: string, folder: string): Kubeconfig {
+  try {
+    return parseKubeconfig(content, title, folder);
+  } catch (error) {
+    throw unreadable(title, error);
+  }
+}
+
+function unreadable(title: string, error: unknown): Error {
+  return new Error(`cannot read ${title}: ${reasonOf(error)}`);
+}
