@@ -3,7 +3,7 @@ import { matchesName, parseReleaseName } from '../inspect/release-name.ts';
 import { KubeClient } from '../kube/client.ts';
 import { connectionFromKubeconfig } from '../kube/connection.ts';
 import { hasCode, ignoring } from '../kube/error.ts';
-import { isAlive, readHeartbeat } from '../records/heartbeat.ts';
+import { type Heartbeat, isAlive, readHeartbeat } from '../records/heartbeat.ts';
 import { publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
@@ -30,9 +30,15 @@ export function openCluster(command: Command): Cluster {
   return { kube, settings, records: new RecordStore(kube, settings.systemNamespace), namespace };
 }
 
+/** Undefined if no watcher has ever run, or if the user may not read it. */
+export function heartbeatOf({ records }: Cluster): Promise<Heartbeat | undefined> {
+  return readHeartbeat(records).catch(ignoring(403));
+}
+
 /** The settings that the running helmq has, except where the command's own flags give others. */
-export async function runningSettings({ records, settings }: Cluster, command: Command): Promise<Settings> {
-  const running = (await readHeartbeat(records).catch(ignoring(403)))?.settings;
+export async function runningSettings(cluster: Cluster, command: Command): Promise<Settings> {
+  const { settings } = cluster;
+  const running = (await heartbeatOf(cluster))?.settings;
   const flags = command.optsWithGlobals();
   const given = Object.entries(settings).filter(([name]) => flags[name] !== undefined);
   // Its `watches` is a path on another machine.

@@ -2,16 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dialect } from '../dialects/dialect.ts';
 import { loadDialects } from '../dialects/dialects.ts';
 import { matchesName, parseReleaseName } from '../inspect/release-name.ts';
+import { releaseView } from '../inspect/release-view.ts';
 import type { Address } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/error.ts';
 import { anyReferenceChanged, ownsCrd } from '../reconcile/references.ts';
-import { readHeartbeat } from '../records/heartbeat.ts';
 import { fingerprintOf, pendingRetry, publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import type { ReleaseKey } from '../release/key.ts';
 import { describeObject, type ObjectMeta, typeName } from '../release/object.ts';
 import { oneLine } from '../util/text.ts';
-import { type Cluster, keysNamed, onlyKeyIn } from './cluster.ts';
+import { type Cluster, heartbeatOf, keysNamed, onlyKeyIn } from './cluster.ts';
+import { refuseUnserved } from './releases.ts';
 
 /** A resource that is helmq's, whether or not a worker has seen it yet. */
 export interface Resource {
@@ -36,7 +37,7 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
   const wanted = parseReleaseName(text);
   const [recorded, heartbeat, dialects] = await Promise.all([
     keysNamed(cluster, text),
-    readHeartbeat(cluster.records).catch(ignoring(403)),
+    heartbeatOf(cluster),
     loadDialects(cluster.settings),
   ]);
   const types = [...dialects.map(({ type }) => type), ...(heartbeat?.kinds ?? [])];
@@ -63,6 +64,9 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
   );
   const resource = resources.find((candidate) => candidate.key === key);
   if (resource) return resource;
+  const recordedKey = onlyKeyIn(namespace, recorded);
+  const found = recordedKey && (await cluster.records.get(recordedKey));
+  if (found) refuseUnserved([releaseView(found, heartbeat)]);
   if (another) throw new Error(`${another} is another controller's: it has not opted in to helmq`);
   const elsewhere = recorded.filter((other) => other.namespace !== namespace).map((other) => `-n ${other.namespace}`);
   const advice = elsewhere.length > 0 ? `: try ${[...new Set(elsewhere)].slice(0, 5).join(' or ')}` : '';
@@ -82,17 +86,23 @@ async function look({ kube, records }: Cluster, { key, address, dialects }: Reso
   return { metadata, found, isCurrent };
 }
 
-/** Looks at a release again and again until the time is up, through any short outage of the API server. */
+/**
+ * Looks at a release again and again until the time is up, through any short outage of the API server.
+ * It fails if helmq is restarted meanwhile without the release's kind.
+ */
 export async function* sightings(cluster: Cluster, resource: Resource, timeoutMs: number): AsyncIterable<Sighting> {
   const startedAt = Date.now();
   const left = (): number => startedAt + timeoutMs - Date.now();
   for (let isLast = false; !isLast;) {
     isLast = left() <= 0;
-    try {
-      yield await look(cluster, resource);
-    } catch (error) {
-      if (isLast || hasCode(error, 401, 403)) throw error;
-    }
+    const [sighting, heartbeat] = await Promise.all([look(cluster, resource), heartbeatOf(cluster)]).catch(
+      (error: unknown) => {
+        if (isLast || hasCode(error, 401, 403)) throw error;
+        return [];
+      },
+    );
+    if (sighting?.found) refuseUnserved([releaseView(sighting.found, heartbeat)]);
+    if (sighting) yield sighting;
     const pause = Math.min(Math.max(pollMs.first, (Date.now() - startedAt) / 20), pollMs.longest);
     await sleep(Math.max(0, Math.min(pause, left())));
   }

@@ -15,6 +15,7 @@ import { print } from './terminal.ts';
 
 const phaseStyles: Record<Phase, Style> = {
   Failed: 'red',
+  Unserved: 'yellow',
   Blocked: 'yellow',
   Retrying: 'yellow',
   Progressing: 'cyan',
@@ -80,7 +81,12 @@ export function failureFields({ kind, step, action, cause, hint, object, remedy,
 }
 
 export function printDeadLetter(view: DeadRelease): void {
-  printFields([['Release', titleOf(view)], ...failureFields(view.failure), ['Dead letter', ago(view.deadLetteredAt)]]);
+  printFields([
+    ['Release', titleOf(view)],
+    ['Unserved', view.state === 'Unserved' ? view.message : undefined],
+    ...failureFields(view.failure),
+    ['Dead letter', ago(view.deadLetteredAt)],
+  ]);
 }
 
 export function printDetail(detail: ReleaseDetail): void {
@@ -88,10 +94,13 @@ export function printDetail(detail: ReleaseDetail): void {
   const stored =
     helmRelease?.storageNamespace === helmRelease?.namespace ? '' : `, stored in ${helmRelease?.storageNamespace}`;
   const waiting = rollout?.waitingFor ? `, waiting for ${rollout.waitingFor}` : '';
+  const isUnserved = state === 'Unserved';
+  const idleUntil = isUnserved ? 'when helmq serves its kind again' : 'when an input changes';
   printFields([
     ['Release', titleOf(detail)],
     ['State', state, phaseStyles[state]],
-    ...(failure ? failureFields(failure) : ([['Message', detail.message]] satisfies Fields)),
+    ['Message', failure && !isUnserved ? undefined : detail.message],
+    ...(failure ? failureFields(failure) : []),
     ['Dead letter', ago(detail.deadLetteredAt)],
     [
       'Rollout',
@@ -103,7 +112,7 @@ export function printDetail(detail: ReleaseDetail): void {
     ['Warnings', detail.ready ? undefined : detail.warnings.join('\n')],
     ['Notes', detail.ready ? undefined : detail.notes.join('\n')],
     ['Last pass', ago(detail.lastPassAt)],
-    ['Next pass', nextPassAt ? `in ${roughly(Date.parse(nextPassAt) - Date.now())}` : 'when an input changes'],
+    ['Next pass', nextPassAt ? `in ${roughly(Date.parse(nextPassAt) - Date.now())}` : idleUntil],
   ]);
   printSection('Revisions', revisions, [
     { title: 'REVISION', text: ({ revision }) => revision },
@@ -125,6 +134,14 @@ function printSection<T>(title: string, rows: T[], columns: Column<T>[]): void {
   if (rows.length === 0) return;
   print(`\n${paint('bold', `${title}:`)}`);
   printTable(rows, columns, { indent: '  ' });
+}
+
+/** Stops a command that would ask a worker for something, or wait for one, when none will come. */
+export function refuseUnserved(views: ReleaseView[]): void {
+  const [first, ...others] = views.filter(({ state }) => state === 'Unserved');
+  if (!first) return;
+  const subject = others.length > 0 ? `${titleOf(first)} and ${others.length} more are` : `${titleOf(first)} is`;
+  throw new Error(`${subject} Unserved: ${first.message}`);
 }
 
 /** `HelmChart apps/web redriven` */

@@ -16,7 +16,7 @@ import { apiVersionOf, type ObjectMeta, type ResourceType, typeName } from '../r
 import { counted } from '../util/text.ts';
 import type { Settings } from '../settings/settings.ts';
 import { permissionFindings } from './permissions.ts';
-import { type Finding, releasesFinding, watcherFindings, workersFinding } from './vital-signs.ts';
+import { type Finding, releasesFinding, unservedFindings, watcherFindings, workersFinding } from './vital-signs.ts';
 
 export interface Check extends Finding {
   name: 'cluster' | 'install' | 'crds' | 'watcher' | 'workers' | 'queues' | 'releases' | 'permissions';
@@ -36,11 +36,16 @@ export async function checkUp(records: RecordStore, settings: Settings): Promise
   const rest = await Promise.all([
     attempt('crds', 'warning', () => Promise.all(dialects.map(({ type }) => crdFinding(kube, type)))),
     attempt('watcher', 'error', async () => watcherFindings(await heartbeat, Date.now())),
-    attempt('workers', 'error', async () =>
-      workersFinding(await all, await unseenChanges(kube, dialects, await all, await heartbeat), Date.now()),
-    ),
+    attempt('workers', 'error', async () => {
+      const unseen = await unseenChanges(kube, dialects, await all, await heartbeat);
+      return workersFinding(await all, unseen, Date.now(), await heartbeat);
+    }),
     attempt('queues', 'warning', async () => queueFindings(await heartbeat)),
-    attempt('releases', 'error', async () => releasesFinding(await all)),
+    attempt('releases', 'error', async () => {
+      // The watcher's check reports a heartbeat that cannot be read.
+      const [found, known] = await Promise.all([all, heartbeat.catch(() => undefined)]);
+      return [releasesFinding(found, known), ...unservedFindings(found, known)];
+    }),
     permissions,
   ]);
   return [...reach, ...install, ...rest.flat()];

@@ -1,14 +1,17 @@
 // The shapes of `-o json`. They are a promise to scripts: add fields, and never rename or remove one.
 import type { Action, Failure, FailureKind, Remedy, Step } from '../failures/failure.ts';
+import type { Heartbeat } from '../records/heartbeat.ts';
 import { pendingRetry } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { isDeadLetter } from '../records/store.ts';
 import type { ObjectRef } from '../release/object.ts';
 import type { Revision, RevisionStatus } from '../release/state.ts';
+import { isUnserved, unservedMessage } from './unserved.ts';
 
 /** Those that most need a person come first. */
 export const phases = [
   'Failed',
+  'Unserved',
   'Blocked',
   'Retrying',
   'Progressing',
@@ -83,28 +86,33 @@ export interface ReleaseDetail extends ReleaseView {
   notes: string[];
 }
 
-export function phaseOf({ metadata, record: { state, verdict } }: ReleaseRecord): Phase {
+/** The heartbeat says which kinds are served. Without it, no release is Unserved. */
+export function phaseOf(found: ReleaseRecord, heartbeat?: Heartbeat): Phase {
+  if (isUnserved(found, heartbeat)) return 'Unserved';
+  const { state, verdict } = found.record;
   const { failure, hold } = state;
   if (hold) return hold === 'disowned' ? 'Disowned' : 'Suspended';
   if (failure?.kind === 'Blocked') return 'Blocked';
-  if (failure) return (failure.final || failure.deadLetteredAt) && !pendingRetry(metadata) ? 'Failed' : 'Retrying';
+  if (failure)
+    return (failure.final || failure.deadLetteredAt) && !pendingRetry(found.metadata) ? 'Failed' : 'Retrying';
   if (verdict.status === 'True') return 'Ready';
   return state.deleting ? 'Uninstalling' : 'Progressing';
 }
 
-export function releaseView(found: ReleaseRecord): ReleaseView {
+export function releaseView(found: ReleaseRecord, heartbeat?: Heartbeat): ReleaseView {
   const { key, state, verdict } = found.record;
   const { target, failure } = state;
   const [revision] = state.revisions;
+  const phase = phaseOf(found, heartbeat);
   const createdAt = found.metadata.creationTimestamp;
   return {
     resource: key.type,
     kind: state.resource?.kind ?? null,
     namespace: key.namespace || null,
     name: key.name,
-    state: phaseOf(found),
-    ready: verdict.status === 'True',
-    message: verdict.message,
+    state: phase,
+    ready: phase !== 'Unserved' && verdict.status === 'True',
+    message: phase === 'Unserved' ? unservedMessage(found) : verdict.message,
     observedGeneration: state.resource?.generation ?? null,
     helmRelease: target
       ? { name: target.name, namespace: target.namespace, storageNamespace: target.storageNamespace }
@@ -118,11 +126,11 @@ export function releaseView(found: ReleaseRecord): ReleaseView {
   };
 }
 
-export function releaseDetail(found: ReleaseRecord): ReleaseDetail {
+export function releaseDetail(found: ReleaseRecord, heartbeat?: Heartbeat): ReleaseDetail {
   const { state, finishedAt, dueAt } = found.record;
   const { rollout } = state;
   return {
-    ...releaseView(found),
+    ...releaseView(found, heartbeat),
     rollout: rollout
       ? {
           action: rollout.action,
@@ -132,7 +140,7 @@ export function releaseDetail(found: ReleaseRecord): ReleaseDetail {
         }
       : null,
     lastPassAt: finishedAt ?? null,
-    nextPassAt: dueAt ?? null,
+    nextPassAt: isUnserved(found, heartbeat) ? null : (dueAt ?? null),
     revisions: state.revisions.map((revision) => ({
       revision: revision.number,
       status: revision.status,

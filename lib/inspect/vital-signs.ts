@@ -5,6 +5,7 @@ import { isDeadLetter } from '../records/store.ts';
 import { roughly } from '../util/duration.ts';
 import { counted } from '../util/text.ts';
 import { phaseOf, phases } from './release-view.ts';
+import { isUnserved, kindOf } from './unserved.ts';
 
 export interface Finding {
   status: 'ok' | 'warning' | 'error';
@@ -31,10 +32,17 @@ export function watcherFindings(heartbeat: Heartbeat | undefined, now: number): 
 }
 
 /** `unseen` has the time of the last change to each resource that no worker has looked at since. */
-export function workersFinding(records: ReleaseRecord[], unseen: number[], now: number): Finding {
+export function workersFinding(
+  records: ReleaseRecord[],
+  unseen: number[],
+  now: number,
+  heartbeat?: Heartbeat,
+): Finding {
   const busy = records.filter(({ record }) => Date.parse(record.lock?.expiresAt ?? '') > now).length;
   const finishedAt = records.reduce((last, { record }) => Math.max(last, Date.parse(record.finishedAt ?? '') || 0), 0);
+  // No worker is ever sent an unserved release.
   const overdue = records
+    .filter((found) => !isUnserved(found, heartbeat))
     .map(({ metadata }) => Date.parse(pendingRetry(metadata) ?? '') || (publishedIn(metadata)?.wakeAt ?? Infinity))
     .filter((time) => time <= now);
   const waiting = [...unseen, ...overdue];
@@ -49,8 +57,8 @@ export function workersFinding(records: ReleaseRecord[], unseen: number[], now: 
   return { status: 'error', message: `nothing is working the queue: ${facts}` };
 }
 
-export function releasesFinding(records: ReleaseRecord[]): Finding {
-  const byPhase = Map.groupBy(records, phaseOf);
+export function releasesFinding(records: ReleaseRecord[], heartbeat?: Heartbeat): Finding {
+  const byPhase = Map.groupBy(records, (found) => phaseOf(found, heartbeat));
   const counts = phases.flatMap((phase) => (byPhase.has(phase) ? `${byPhase.get(phase)?.length} ${phase}` : []));
   const dead = records.filter(isDeadLetter).length;
   return {
@@ -58,4 +66,17 @@ export function releasesFinding(records: ReleaseRecord[]): Finding {
     message:
       (counts.join(', ') || 'none yet') + (dead > 0 ? `; ${counted(dead, 'dead letter')}: see helmq dlq list` : ''),
   };
+}
+
+/** One warning for each kind that has releases and that the watcher leaves out. */
+export function unservedFindings(records: ReleaseRecord[], heartbeat?: Heartbeat): Finding[] {
+  const unserved = records.filter((found) => isUnserved(found, heartbeat));
+  return [...Map.groupBy(unserved, ({ record }) => record.key.type).values()].map((group) => {
+    const [first] = group as [ReleaseRecord];
+    const advice = 'start helmq with a --watches file that lists it, or see helmq list -A --state unserved';
+    return {
+      status: 'warning',
+      message: `helmq does not serve the kind ${kindOf(first)}, which has ${counted(group.length, 'release')}: ${advice}`,
+    };
+  });
 }

@@ -6,6 +6,7 @@ import { explainRelease } from '../inspect/explain.ts';
 import type { Explanation } from '../inspect/explanation.ts';
 import { releaseDetail } from '../inspect/release-view.ts';
 import { timelineOf } from '../inspect/timeline.ts';
+import { unservedMessage } from '../inspect/unserved.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
@@ -36,7 +37,7 @@ export class Api {
 
   story(id: string): Story {
     const { found } = this.#release(id);
-    return { detail: releaseDetail(found), timeline: timelineOf(found.record.state) };
+    return { detail: releaseDetail(found, this.#board.heartbeat), timeline: timelineOf(found.record.state) };
   }
 
   explanation(id: string): Promise<Explanation> {
@@ -54,7 +55,9 @@ export class Api {
     const result: RedriveResult = { redriven: 0 };
     const redriveOne = async (id: string): Promise<void> => {
       try {
-        const { key, state } = this.#release(id).found.record;
+        const { found, row } = this.#release(id);
+        const { key, state } = found.record;
+        if (row.state === 'Unserved') throw new Error(`${key.name} is Unserved: ${unservedMessage(found)}`);
         if (state.hold) throw new Error(`${key.name} is ${state.hold}`);
         await records.requestRetry(key);
         result.redriven++;

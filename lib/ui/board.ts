@@ -5,10 +5,10 @@ import { causeId, isDead } from '../inspect/cause-groups.ts';
 import { releaseView } from '../inspect/release-view.ts';
 import { hasCode } from '../kube/error.ts';
 import { watchObjects } from '../kube/watch.ts';
-import { isAlive, readHeartbeat } from '../records/heartbeat.ts';
+import { type Heartbeat, isAlive, readHeartbeat } from '../records/heartbeat.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { readable, type RecordStore } from '../records/store.ts';
-import { digestOf } from '../util/json.ts';
+import { digestOf, sameJson } from '../util/json.ts';
 import { formatKey } from '../release/key.ts';
 import { shortened } from '../util/text.ts';
 import type { Row, Update, Vitals } from './protocol.ts';
@@ -17,8 +17,8 @@ const batchMs = 150;
 const heartbeatPollMs = 5000;
 const relistMs = 1000;
 
-function rowOf(found: ReleaseRecord): Row {
-  const view = releaseView(found);
+function rowOf(found: ReleaseRecord, heartbeat: Heartbeat | undefined): Row {
+  const view = releaseView(found, heartbeat);
   const { key, state } = found.record;
   const row: Row = {
     id: formatKey(key),
@@ -52,6 +52,7 @@ export class Board extends EventEmitter<{ update: [Update] }> {
   readonly #unsent = new Set<string>();
   readonly #vitals: Vitals;
   #batch?: NodeJS.Timeout;
+  #heartbeat?: Heartbeat;
 
   /** Resolves once it has listed the releases. It keeps up with them until the signal fires. */
   static async open(store: RecordStore, cluster: string, signal: AbortSignal): Promise<Board> {
@@ -68,6 +69,11 @@ export class Board extends EventEmitter<{ update: [Update] }> {
     this.setMaxListeners(0);
     this.#store = store;
     this.#vitals = { cluster, watcher: 'unknown' };
+  }
+
+  /** The last one that could be read. */
+  get heartbeat(): Heartbeat | undefined {
+    return this.#heartbeat;
   }
 
   get(id: string): { found: ReleaseRecord; row: Row } | undefined {
@@ -111,15 +117,20 @@ export class Board extends EventEmitter<{ update: [Update] }> {
   }
 
   async #readHeartbeat(): Promise<void> {
-    const watcher = await readHeartbeat(this.#store).then(
-      (heartbeat) => (isAlive(heartbeat, Date.now()) ? 'alive' : 'stopped'),
-      () => 'unknown' as const,
-    );
-    this.#setVitals({ watcher });
+    const kindsBefore = this.#heartbeat?.kinds;
+    try {
+      this.#heartbeat = await readHeartbeat(this.#store);
+    } catch {
+      return this.#setVitals({ watcher: 'unknown' });
+    }
+    this.#setVitals({ watcher: isAlive(this.#heartbeat, Date.now()) ? 'alive' : 'stopped' });
+    // A release becomes Unserved, or served again, with no change to its record.
+    if (sameJson(kindsBefore, this.#heartbeat?.kinds)) return;
+    for (const { found } of this.#releases.values()) this.#put(found);
   }
 
   #put(found: ReleaseRecord): string {
-    const row = rowOf(readable(found));
+    const row = rowOf(readable(found), this.#heartbeat);
     if (row.version !== this.#releases.get(row.id)?.row.version) this.#sendSoon(row.id);
     this.#releases.set(row.id, { found, row });
     return row.id;

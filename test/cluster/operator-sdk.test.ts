@@ -6,6 +6,7 @@ import { buildCrd, openObject } from '../../lib/kube/crds.ts';
 import { untilServed } from '../../lib/kube/served.ts';
 import { casesFolder, echoChart, jobHook } from '../support/charts.ts';
 import { eventually, type Obj, useCluster } from '../support/cluster.ts';
+import { startHelmq } from '../support/helmq-process.ts';
 import { operand, operatorGroup, scratchFolder, sdk, writeFiles, writeWatches } from '../support/operators.ts';
 
 const folder = scratchFolder();
@@ -264,4 +265,48 @@ describe('operator-sdk resources', { concurrency: 4 }, () => {
     await cluster.delete(resource);
     assert.deepEqual(await cluster.history('default', 'mouse'), []);
   });
+});
+
+// Last, because it restarts helmq.
+test('without --watches, the releases of its kinds are Unserved until it is given again', async (t) => {
+  if (!cluster.controller) await startOperator();
+  const ns = await cluster.namespace();
+  const helmq = (...args: string[]) => cluster.helmq(...args, '-n', ns);
+  const web = await cluster.apply(operand('App', ns, 'web', {}));
+  const bad = await cluster.apply(operand('App', ns, 'bad', { broken: true }));
+  await cluster.ready(web);
+  await cluster.settled(bad, ({ state }) => state.failure?.deadLetteredAt);
+  await cluster.stopHelmq();
+  await cluster.apply(operand('App', ns, 'web', { step: 2 }));
+  const waiting = startHelmq(['wait', 'web', '-n', ns], { KUBECONFIG: cluster.sandbox.kubeconfig });
+  t.after(() => waiting.stop());
+  await waiting.printed(/waiting for a worker/);
+
+  await cluster.runHelmq();
+  const refusal = /^error: App \S+ is Unserved: .* kind App \(apps\.apps\.example\.com\): .* --watches/m;
+  await waiting.printed(refusal);
+  assert.equal(await waiting.ended, 1);
+  const [listed, status, doctor, ...refused] = await Promise.all([
+    helmq('list', '-o', 'json'),
+    helmq('status', 'bad'),
+    helmq('doctor'),
+    helmq('retry', 'web'),
+    helmq('disown', 'web'),
+    helmq('dlq', 'redrive', '--all'),
+  ]);
+  assert.deepEqual(
+    JSON.parse(listed.stdout).items.map(({ name, state, ready }: Obj) => `${name} ${state} ${ready}`),
+    ['bad Unserved false', 'web Unserved false'],
+  );
+  assert.match(status.stdout, /^State: +Unserved\nMessage: +helmq does not serve [^]*the chart says no/m);
+  assert.match(doctor.stdout, /^releases +warning +helmq does not serve the kind App .* has \d+ releases/m);
+  assert.match(doctor.stdout, /^workers +ok .* none waiting/m);
+  for (const { code, stdout, stderr } of refused) {
+    assert.match(stderr, refusal);
+    assert.deepEqual([code, stdout], [1, '']);
+  }
+
+  // That it upgrades also shows that the refused disown left no annotation.
+  await cluster.runHelmq({ watches });
+  await cluster.ready(web, 2);
 });

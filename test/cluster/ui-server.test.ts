@@ -4,6 +4,7 @@ import { request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { after, before, describe, test } from 'node:test';
+import { writeHeartbeat } from '../../lib/records/heartbeat.ts';
 import { releaseRecords } from '../../lib/records/record.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { startUi } from '../../lib/ui/server.ts';
@@ -85,5 +86,27 @@ describe("the page's server", () => {
     );
     await cluster.kube.delete(address);
     assert.deepEqual((await next()).removed, [id]);
+  });
+
+  test('a release turns Unserved when the heartbeat drops its kind, and cannot be redriven', async (t) => {
+    await cluster.kube.create(address, dead);
+    ui.stop();
+    t.mock.timers.enable({ apis: ['setInterval'] });
+    ui = await start();
+    authorization = `Bearer ${new URL(ui.url).searchParams.get('token')}`;
+    const lines = createInterface({ input: await send('/api/updates', { authorization }) }).on('error', () => {});
+    const updates = lines[Symbol.asyncIterator]();
+    assert.match((await updates.next()).value, /"state":"Failed"/);
+
+    await writeHeartbeat(cluster.records, { at: new Date().toISOString(), kinds: [] });
+    t.mock.timers.tick(5000);
+    // The batch from the page's start may come first.
+    let update = await updates.next();
+    if (!update.value.includes('Unserved')) update = await updates.next();
+    assert.match(update.value, /"state":"Unserved"/);
+    const story = JSON.parse(await text(await send(`/api/story?id=${id}`, { authorization })));
+    assert.match(story.detail.message, /^helmq does not serve the kind HelmChart/);
+    const answer = await text(await send('/api/redrive', { authorization }, JSON.stringify({ ids: [id] })));
+    assert.match(answer, /"redriven":0,"fault":"web is Unserved: /);
   });
 });

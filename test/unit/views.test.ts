@@ -7,8 +7,8 @@ import { flagOf } from '../../lib/cli/options.ts';
 import { structuredText } from '../../lib/cli/output.ts';
 import { tableLines } from '../../lib/cli/table.ts';
 import { groupByCause } from '../../lib/inspect/cause-groups.ts';
-import { phaseOf, releaseView } from '../../lib/inspect/release-view.ts';
-import { workersFinding } from '../../lib/inspect/vital-signs.ts';
+import { phaseOf, releaseDetail, releaseView } from '../../lib/inspect/release-view.ts';
+import { releasesFinding, unservedFindings, workersFinding } from '../../lib/inspect/vital-signs.ts';
 import { surprises } from '../../lib/sandbox/demo/examples.ts';
 import { seed } from '../support/helm-oracle.ts';
 import { settingsSchema } from '../../lib/settings/settings.ts';
@@ -93,7 +93,10 @@ test('a state follows from the failure, and from a retry that is still to be mad
     { cause: '', kind: 'Unhealthy', ...alive },
   ];
   const records = [...failures.map((failure) => madeUpRecord('a', 'b', failure)), redriven];
-  assert.deepEqual(records.map(phaseOf), ['Ready', 'Failed', 'Blocked', 'Retrying', 'Retrying']);
+  assert.deepEqual(
+    records.map((found) => phaseOf(found)),
+    ['Ready', 'Failed', 'Blocked', 'Retrying', 'Retrying'],
+  );
   assert.equal(releaseView(redriven).deadLetteredAt, null);
 });
 
@@ -115,8 +118,64 @@ test('idle workers are well, and those that leave work waiting are not', () => {
   );
 });
 
+const helmCharts = { group: 'helm.cattle.io', version: 'v1', kind: 'HelmChart', plural: 'helmcharts' };
+const nginxes = { group: 'example.com', version: 'v1', kind: 'Nginx', plural: 'nginxes' };
+
+function recordOfKind({ kind, plural, group }, ...args) {
+  const found = madeUpRecord('a', 'web', ...args);
+  found.metadata.namespace = 'helmq-system';
+  found.record.key.type = `${plural}.${group}`;
+  found.record.state.resource.kind = kind;
+  return found;
+}
+
+test('a release is Unserved only if a heartbeat leaves out its kind', () => {
+  const found = recordOfKind(nginxes);
+  const heartbeats = [
+    [undefined, 'Ready'],
+    [{ kinds: [helmCharts, nginxes] }, 'Ready'],
+    [{ kinds: [{ ...nginxes, version: 'v2' }] }, 'Ready'],
+    [{ kinds: [{ ...nginxes, group: 'example.org' }] }, 'Unserved'],
+    [{ kinds: [helmCharts] }, 'Unserved'],
+  ];
+  for (const [heartbeat, state] of heartbeats) {
+    const view = releaseView(found, heartbeat);
+    assert.deepEqual([view.state, view.ready], [state, state === 'Ready'], JSON.stringify(heartbeat));
+  }
+});
+
+test('an Unserved release says what to do, has no next pass, and keeps its failure', () => {
+  const found = recordOfKind(nginxes, { cause: 'the true cause' });
+  found.record.dueAt = '2025-01-01T00:01:00.000Z';
+  const detail = releaseDetail(found, { kinds: [helmCharts] });
+  assert.deepEqual(detail, { ...releaseDetail(found), state: 'Unserved', message: detail.message, nextPassAt: null });
+  assert.match(detail.message, /kind Nginx \(nginxes\.example\.com\): start helmq with a --watches file .* finalizer/);
+  assert.ok(detail.message.endsWith(`kubectl delete releaserecord ${found.metadata.name} -n helmq-system`));
+});
+
+test('doctor counts the releases of each unserved kind, and does not blame the workers for them', () => {
+  const now = Date.now();
+  const overdue = (type) => recordOfKind(type, undefined, { wakeAt: now - 600_000 });
+  const redis = { ...nginxes, kind: 'Redis', plural: 'redises' };
+  const records = [recordOfKind(helmCharts), overdue(nginxes), overdue(nginxes), overdue(redis)];
+  const heartbeat = { kinds: [helmCharts] };
+  assert.deepEqual(
+    unservedFindings(records, heartbeat).map(({ status, message }) => `${status}: ${message.split(':')[0]}`),
+    [
+      'warning: helmq does not serve the kind Nginx (nginxes.example.com), which has 2 releases',
+      'warning: helmq does not serve the kind Redis (redises.example.com), which has 1 release',
+    ],
+  );
+  assert.equal(releasesFinding(records, heartbeat).message, '3 Unserved, 1 Ready');
+  assert.equal(workersFinding(records, [], now, heartbeat).status, 'ok');
+  assert.equal(workersFinding([...records, overdue(helmCharts)], [], now, heartbeat).status, 'error');
+  assert.deepEqual(unservedFindings(records, undefined), []);
+});
+
 test('the demo is surprised by a failure, by a success, by another cause and by a release that never came', () => {
-  const views = [madeUpRecord('a', 'good'), madeUpRecord('a', 'bad', { cause: 'the true cause' })].map(releaseView);
+  const views = [madeUpRecord('a', 'good'), madeUpRecord('a', 'bad', { cause: 'the true cause' })].map((found) =>
+    releaseView(found),
+  );
   const check = (name, cause) => surprises([{ resource: views[0].resource, name, cause }], views).length;
   assert.deepEqual([check('good'), check('bad', 'true cause')], [0, 0]);
   assert.deepEqual([check('bad'), check('good', 'true cause'), check('bad', 'another'), check('absent')], [1, 1, 1, 1]);

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { causeId, type DeadRelease, groupByCause, isDead } from '../../inspect/cause-groups.ts';
 import { matchesName, parseReleaseName } from '../../inspect/release-name.ts';
-import { releaseView, titleOf } from '../../inspect/release-view.ts';
+import { type ReleaseView, releaseView, titleOf } from '../../inspect/release-view.ts';
 import type { ReleaseRecord } from '../../records/record.ts';
 import type { Cluster } from '../cluster.ts';
 import { examples, type GlobalOptions } from '../options.ts';
 import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';
-import { causeColumns, deadLetterColumns, printDeadLetter, printOutcome } from '../releases.ts';
+import { causeColumns, deadLetterColumns, printDeadLetter, printOutcome, refuseUnserved } from '../releases.ts';
 import { printTable } from '../table.ts';
 import { print } from '../terminal.ts';
 
@@ -17,8 +17,12 @@ interface DlqOptions extends GlobalOptions, OutputOptions {
   byCause?: boolean;
 }
 
-interface Letter {
+interface Release {
   found: ReleaseRecord;
+  view: ReleaseView;
+}
+
+interface Letter extends Release {
   view: DeadRelease;
 }
 
@@ -68,25 +72,26 @@ async function select(names: string[], command: Command): Promise<{ cluster: Clu
   const { namespace, allNamespaces, all, cause } = command.optsWithGlobals<DlqOptions>();
   if ([names.length > 0, all, cause].filter(Boolean).length > 1)
     throw new Error('give only one of NAME, --all and --cause');
-  const { listRecords, openCluster } = await import('../cluster.ts');
+  const { heartbeatOf, listRecords, openCluster } = await import('../cluster.ts');
   const cluster = openCluster(command);
   const scope = allNamespaces ? undefined : namespace;
   const records = await listRecords(cluster, scope);
-  if (names.length > 0) return { cluster, letters: names.map((name) => letterNamed(name, records, cluster, scope)) };
-  const letters = records.flatMap((found) => {
-    const view = releaseView(found);
-    return isDead(view) && (!cause || causeId(view) === cause) ? { found, view } : [];
-  });
+  const heartbeat = await heartbeatOf(cluster);
+  const releases = records.map((found) => ({ found, view: releaseView(found, heartbeat) }));
+  if (names.length > 0) return { cluster, letters: names.map((name) => letterNamed(name, releases, cluster, scope)) };
+  const letters = releases.flatMap(({ found, view }) =>
+    isDead(view) && (!cause || causeId(view) === cause) ? { found, view } : [],
+  );
   if (cause && letters.length === 0)
     throw new Error(`no dead letter has the cause "${cause}": see helmq dlq list --by-cause`);
   return { cluster, letters };
 }
 
-function letterNamed(text: string, records: ReleaseRecord[], cluster: Cluster, scope?: string): Letter {
+function letterNamed(text: string, releases: Release[], cluster: Cluster, scope?: string): Letter {
   const wanted = parseReleaseName(text);
-  const named = records
-    .filter(({ record }) => matchesName(wanted, record.key, record.state.resource?.kind))
-    .map((found) => ({ found, view: releaseView(found) }));
+  const named = releases.filter(({ found: { record } }) =>
+    matchesName(wanted, record.key, record.state.resource?.kind),
+  );
   const dead = named.filter((letter): letter is Letter => isDead(letter.view));
   const nearby = dead.filter(({ view }) => view.namespace === cluster.namespace);
   const [letter, ...others] = nearby.length > 0 ? nearby : dead;
@@ -122,32 +127,37 @@ async function show(names: string[], { output }: DlqOptions, command: Command): 
 }
 
 async function redrive(names: string[], _options: unknown, command: Command): Promise<void> {
-  const cluster = await change(names, command, 'redriven', ({ records }, { record }) =>
-    records.requestRetry(record.key),
-  );
+  const { cluster, letters } = await selectToChange(names, command);
+  // A request that no worker takes would only hide the dead letter. The others still get theirs.
+  const served = letters.filter(({ view }) => view.state !== 'Unserved');
+  await change(served, 'redriven', ({ record }) => cluster.records.requestRetry(record.key));
   await (await import('../cluster.ts')).warnUnlessRunning(cluster);
+  refuseUnserved(letters.map(({ view }) => view));
 }
 
 async function purge(names: string[], _options: unknown, command: Command): Promise<void> {
-  await change(names, command, 'purged', ({ records }, found) => records.purgeDeadLetter(found));
+  const { cluster, letters } = await selectToChange(names, command);
+  await change(letters, 'purged', (found) => cluster.records.purgeDeadLetter(found));
+}
+
+async function selectToChange(names: string[], command: Command): ReturnType<typeof select> {
+  const { all, cause } = command.opts<DlqOptions>();
+  if (names.length === 0 && !all && !cause) throw new Error(`say what to ${command.name()}: a NAME, --cause or --all`);
+  const selected = await select(names, command);
+  if (selected.letters.length === 0) remark('No dead letters found.');
+  return selected;
 }
 
 async function change(
-  names: string[],
-  command: Command,
+  letters: Letter[],
   outcome: string,
-  write: (cluster: Cluster, found: ReleaseRecord) => Promise<void>,
-): Promise<Cluster> {
-  const { all, cause } = command.opts<DlqOptions>();
-  if (names.length === 0 && !all && !cause) throw new Error(`say what to ${command.name()}: a NAME, --cause or --all`);
-  const { cluster, letters } = await select(names, command);
-  if (letters.length === 0) remark('No dead letters found.');
+  write: (found: ReleaseRecord) => Promise<void>,
+): Promise<void> {
   const [{ default: pMap }, { ignoring }] = await Promise.all([import('p-map'), import('../../kube/error.ts')]);
   await pMap(
     letters,
     // A release that has been deleted since the list must not stop the rest.
-    ({ found, view }) => write(cluster, found).then(() => printOutcome(view, outcome), ignoring(404)),
+    ({ found, view }) => write(found).then(() => printOutcome(view, outcome), ignoring(404)),
     { concurrency: writesAtOnce },
   );
-  return cluster;
 }

@@ -41,10 +41,13 @@ function states(text: string): Phase[] {
 }
 
 async function list({ allNamespaces = false, state, output, headers }: ListOptions, command: Command): Promise<void> {
-  const { listRecords, openCluster, warnUnlessRunning } = await import('../cluster.ts');
+  const { heartbeatOf, listRecords, openCluster, warnUnlessRunning } = await import('../cluster.ts');
   const cluster = openCluster(command);
   const records = await listRecords(cluster, allNamespaces ? undefined : cluster.namespace);
-  const items = records.map(releaseView).filter((view) => !state || state.includes(view.state));
+  const heartbeat = await heartbeatOf(cluster);
+  const items = records
+    .map((found) => releaseView(found, heartbeat))
+    .filter((view) => !state || state.includes(view.state));
   if (isStructured(output)) await printStructured({ items }, output);
   else if (items.length > 0) printTable(items, releaseColumns(allNamespaces), { wide: output === 'wide', headers });
   else remark(allNamespaces ? 'No releases found.' : `No releases found in namespace ${cluster.namespace}.`);
@@ -52,9 +55,9 @@ async function list({ allNamespaces = false, state, output, headers }: ListOptio
 }
 
 async function status(name: string, { output }: OutputOptions, command: Command): Promise<void> {
-  const { findRecord, openCluster, warnUnlessRunning } = await import('../cluster.ts');
+  const { findRecord, heartbeatOf, openCluster, warnUnlessRunning } = await import('../cluster.ts');
   const cluster = openCluster(command);
-  const detail = releaseDetail(await findRecord(cluster, name));
+  const detail = releaseDetail(await findRecord(cluster, name), await heartbeatOf(cluster));
   if (isStructured(output)) await printStructured(detail, output);
   else printDetail(detail);
   await warnUnlessRunning(cluster);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { releaseView, titleOf } from '../../inspect/release-view.ts';
 import { examples } from '../options.ts';
-import { printOutcome } from '../releases.ts';
+import { printOutcome, refuseUnserved } from '../releases.ts';
 
 export function addRetryCommand(program: Command): void {
   program
@@ -13,9 +13,11 @@ export function addRetryCommand(program: Command): void {
     .argument('<name...>', "the resource's NAME or KIND/NAME")
     .addHelpText('after', examples('helmq retry web -n apps', 'helmq retry web && helmq wait web'))
     .action(async (names: string[], _options: unknown, command: Command) => {
-      const { findRecord, openCluster, warnUnlessRunning } = await import('../cluster.ts');
+      const { findRecord, heartbeatOf, openCluster, warnUnlessRunning } = await import('../cluster.ts');
       const cluster = openCluster(command);
       const found = await Promise.all(names.map((name) => findRecord(cluster, name)));
+      const heartbeat = await heartbeatOf(cluster);
+      refuseUnserved(found.map((release) => releaseView(release, heartbeat)));
       const held = found.find(({ record }) => record.state.hold);
       if (held) throw new Error(`${titleOf(releaseView(held))} is ${held.record.state.hold}, so helmq will not try it`);
       for (const release of found) {

@@ -61,7 +61,7 @@ export async function startDemo(source: string, log: Log, onStage: (stage: strin
 
 async function untilEnded(records: RecordStore, expectations: Expectation[]): Promise<ReleaseView[]> {
   for (const deadline = Date.now() + patienceMs; ; await sleep(200)) {
-    const views = (await records.list()).map(releaseView);
+    const views = (await records.list()).map((found) => releaseView(found));
     const states = expectations.map((expectation) => viewFor(expectation, views)?.state);
     if (states.every((state) => state === 'Ready' || state === 'Failed') || Date.now() > deadline) return views;
   }

@@ -42,11 +42,10 @@ export function Panel({ row, onRedrive }: { row: Row; onRedrive: (rows: Row[]) =
       {fault && <p class="aside">{fault}</p>}
       {story && (
         <>
-          {story.detail.failure ? (
-            <Findings row={row} failure={story.detail.failure} />
-          ) : (
+          {(!story.detail.failure || story.detail.state === 'Unserved') && (
             <p class={`verdict ${tones[row.state]}`}>{story.detail.message}</p>
           )}
+          {story.detail.failure && <Findings row={row} failure={story.detail.failure} />}
           {story.timeline.length > 0 && <Timeline entries={story.timeline} />}
           <Facts {...story.detail} />
         </>

@@ -5,6 +5,7 @@ import type { Place } from './place.tsx';
 /** In the order of the list: those that most need a person come first. */
 export const tones: Record<Phase, 'bad' | 'warn' | 'busy' | 'good' | 'idle'> = {
   Failed: 'bad',
+  Unserved: 'warn',
   Blocked: 'warn',
   Retrying: 'warn',
   Progressing: 'busy',
