@@ -34,6 +34,24 @@ const importRules = layers.flatMap((row, depth) =>
   }),
 );
 
+// A release's objects and history are deleted in one place, and only on the gate's word.
+const forbidding = (selector, message) => ({ 'no-restricted-syntax': ['error', { selector, message }] });
+const onlyTheGateDeletes = [
+  {
+    files: ['lib/{rollout,reconcile,helm}/**/*.ts'],
+    ignores: ['lib/rollout/delete.ts'],
+    rules: forbidding(
+      'MemberExpression[property.name="delete"]:matches([object.name="kube"], [object.property.name="kube"])',
+      'Only lib/rollout/delete.ts deletes.',
+    ),
+  },
+  {
+    files: ['lib/release/decide/*.ts'],
+    ignores: ['lib/release/decide/gate.ts'],
+    rules: forbidding('Property[key.name="do"][value.value="delete"]', 'Only the gate may issue a deletion.'),
+  },
+];
+
 export default defineConfig(
   globalIgnores(['dist', 'cdk.out']),
   js.configs.recommended,
@@ -51,4 +69,5 @@ export default defineConfig(
   // tsc checks the names in these.
   { files: ['{bin,scripts}/**/*.js'], rules: { 'no-undef': 'off' } },
   importRules,
+  ...onlyTheGateDeletes,
 );

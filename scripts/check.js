@@ -54,7 +54,7 @@ function stagesOf(task, args) {
     return [[{ name: 'prettier', program: 'prettier', args: ['--write', '--log-level=warn', ...code] }]];
   if (task === 'slow') return [[tests(paths.length > 0 ? paths : ['test/slow'], 1, flags)]];
   if (paths.length > 0) return [[tests(paths, 2, flags)]];
-  const unit = tests(['test/unit'], 2, flags);
+  const unit = tests(['test/simulation', 'test/unit'], 2, flags);
   if (task === 'fast') return [[unit]];
   if (task !== 'test') throw new SetupError('the tasks are lint, format, test, fast and slow');
   return [lint, [unit], [tests(['test/cluster', 'test/parity', 'test/infra'].filter(existsSync), 2, flags)]];

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { fullHint } from '../failures/failure.ts';
 import type { Explanation, SourceLine, TemplatePlace, ValueOrigin, ValuePlace } from '../inspect/explanation.ts';
 import { roughly } from '../util/duration.ts';
 import { plainText } from '../util/text.ts';
@@ -36,7 +37,8 @@ export function printExplanation(explanation: Explanation, stream: NodeJS.WriteS
         ]
       : [];
 
-  const { kind, cause, template, input, values, hint, limits, timeline } = explanation;
+  const { kind, cause, template, input, values, limits, timeline } = explanation;
+  const hint = fullHint(explanation);
   const sections: Section[] = [
     [kind ? 'Cause' : 'State', prose(cause)],
     ...place(template?.file.endsWith('.schema.json') ? 'Schema' : 'Template', template),

@@ -55,7 +55,7 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
     const dialect = dialects.find((candidate) => typeName(candidate.type) === name);
     // Who may not read the CRD waits to see whether helmq takes the resource.
     const mayOwn = async (): Promise<boolean> => (await ownsCrd(kube, type).catch(ignoring(403))) ?? true;
-    if (dialect && !dialect.claims(metadata, await mayOwn())) another = title;
+    if (dialect && !dialect.manages(metadata, await mayOwn())) another = title;
     else resources.push({ key, address, title, dialects });
   }
   const key = onlyKeyIn(

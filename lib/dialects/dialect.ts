@@ -2,7 +2,8 @@ import type { HelmRelease } from '../helm/release.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { KubeObject, ObjectMeta, ResourceType } from '../release/object.ts';
-import type { Actor, ReleaseSpec, ReleaseTarget, UninstallPolicy } from '../release/spec.ts';
+import type { InstalledRelease } from '../release/observation.ts';
+import type { ReleaseSpec, Removal } from '../release/spec.ts';
 import type { ReleaseState, Requests, Revision } from '../release/state.ts';
 
 /** The objects that a resource refers to: in the cluster for a pass, or in files for the commands that read those. */
@@ -11,20 +12,11 @@ export interface Inputs {
   watch(type: ResourceType, namespace: string, name: string): Promise<KubeObject | undefined>;
   /** Reads an object whose changes should wake nothing. */
   peek(type: ResourceType, namespace: string, name: string): Promise<KubeObject | undefined>;
-  /** Every object of a kind in a namespace. Their changes wake nothing. */
-  list?(type: ResourceType, namespace: string): Promise<KubeObject[]>;
+  /** Every object of a kind, in a namespace or in all. Their changes wake nothing. */
+  list?(type: ResourceType, namespace?: string): Promise<KubeObject[]>;
   /** Whether `helmq init` installed the kind's CRD, and so no other controller serves it. */
   ownsCrd(type: ResourceType): Promise<boolean>;
   apiServer?: { url: string; ca?: string };
-}
-
-/** What deleting a resource takes. It can be read from any resource, however broken its spec. */
-export interface Removal {
-  target: ReleaseTarget;
-  actor: Actor;
-  uninstall: UninstallPolicy;
-  /** A release of that name made from any other chart is someone else's, and stays. */
-  onlyChart?: string;
 }
 
 /** What `helmq scan` needs to know of a dialect besides its spec. */
@@ -50,9 +42,11 @@ export interface Dialect {
   /** What `helmq init` installs where they are missing. */
   crds(): KubeObject[];
   survey: Survey;
+  /** A release always has its resource's name, so a search for the resources that name one can go by that. */
+  namesReleaseAfterResource: boolean;
 
   /** Whether a resource is helmq's. It sees metadata only, so no spec can break the watcher. */
-  claims(metadata: ObjectMeta, ownsCrd: boolean): boolean;
+  manages(metadata: ObjectMeta, ownsCrd: boolean): boolean;
   isSuspended(resource: KubeObject): boolean;
   requests(resource: KubeObject): Requests;
   readRemoval(resource: KubeObject): Removal;
@@ -60,6 +54,12 @@ export interface Dialect {
   readSpec(resource: KubeObject, inputs: Inputs): Promise<ReleaseSpec>;
   /** Runs before an install or upgrade, and throws a Blocked ReleaseError to hold it back. */
   checkDependencies?(resource: KubeObject, inputs: Inputs): Promise<void>;
+  /** The resources that depend on one that is being deleted. A change to any of them wakes it. */
+  findDependants?(resource: KubeObject, inputs: Inputs): Promise<KubeObject[]>;
+  /** Whether the resource's own status or finalizers show that the peer, or helmq, installed this release for it. */
+  showsInstall(resource: KubeObject, release: InstalledRelease): boolean;
+  /** Whether the resource says in so many words that a chart of another name is to be installed afresh. */
+  asksForReinstall?(resource: KubeObject): boolean;
   /** Whether another writer's revision may be kept if it has the same chart and values. By default it may. */
   mayAdopt?(resource: KubeObject, revision: number): boolean;
 
@@ -85,6 +85,6 @@ export function heldFinalizers(dialect: Dialect, { finalizers = [] }: ObjectMeta
 /** Whether helmq has work to do for a resource. One that is being deleted and is not waiting for helmq has none. */
 export function concerns(dialect: Dialect, metadata: ObjectMeta, ownsCrd: boolean): boolean {
   return (
-    dialect.claims(metadata, ownsCrd) && (!metadata.deletionTimestamp || heldFinalizers(dialect, metadata).length > 0)
+    dialect.manages(metadata, ownsCrd) && (!metadata.deletionTimestamp || heldFinalizers(dialect, metadata).length > 0)
   );
 }

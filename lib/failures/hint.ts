@@ -73,6 +73,18 @@ const rules: Rule[] = [
     () => 'delete the object and run helmq retry, or let the release take ownership of it',
   ],
   [/^the Helm release \S+ belongs to/, () => 'give one of the two resources another release name or namespace'],
+  [
+    /^spec\.driver: the release/,
+    () => "set the driver back, or change it only together with the release's namespace, which uninstalls the release",
+  ],
+  [
+    /and the resource does not ask for it to be uninstalled$/,
+    () => 'set spec.upgrade.chartNameChangeStrategy to InPlaceUpdate, or to Reinstall to delete its objects first',
+  ],
+  [
+    /^a release named \S+ exists, of the chart/,
+    () => 'give the release another name, or uninstall the one that is there',
+  ],
   [/is not a list: no Items field|holds another list/, () => 'a List holds another List, which Helm cannot install'],
   [
     /^(?:[\w .[\]]+: )?(Secret|ConfigMap) (\S+) does not exist$/,

@@ -74,7 +74,9 @@ export async function runLimited(program: string, args: string[], options: Proce
     options.signal.throwIfAborted();
     if (code === 0 && !passedLimit) return Buffer.concat(output).toString();
     if (ranOutOfMemory(code, stderr)) passedLimit ??= `memory limit of ${renderMemoryMib} MiB (--render-memory-mib)`;
-    if (passedLimit) throw new ReleaseError('Permanent', `rendering the chart passed the ${passedLimit}`);
+    if (passedLimit) {
+      throw new ReleaseError('Permanent', `rendering the chart passed the ${passedLimit}`, { trait: 'costly' });
+    }
     if (code === notFound) throw new ReleaseError('Transient', `${program} is not on helmq's PATH`);
     if (signal) throw new ReleaseError('Transient', `${program} was ended by ${signal}`);
     throw new ProgramFailed(program, stderr);

@@ -1,19 +1,11 @@
 import type { JsonObject } from '../util/json.ts';
+import type { HookInfo } from '../release/hooks.ts';
 import type { HookRun, RevisionStatus } from '../release/state.ts';
 
-export interface Hook {
-  name: string;
-  kind: string;
+export interface Hook extends HookInfo {
   path: string;
   manifest: string;
-  events?: string[];
-  weight?: number;
-  delete_policies?: string[];
   last_run?: Partial<HookRun>;
-}
-
-export function deletePolicies(hook: Hook): string[] {
-  return hook.delete_policies?.length ? hook.delete_policies : ['before-hook-creation'];
 }
 
 export interface ChartFile {

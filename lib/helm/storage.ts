@@ -7,35 +7,33 @@ import { fromJson, toJson } from '../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../release/object.ts';
 import type { ReleaseTarget } from '../release/spec.ts';
 import type { RevisionStatus } from '../release/state.ts';
+import type { HistoryEntry } from '../release/history.ts';
+import { type Notes, readNotes, withNotes } from './annotations.ts';
 import type { HelmRelease } from './release.ts';
 
 /** What is known of a revision without decoding it. */
-export interface StoredRevision {
-  number: number;
-  status: RevisionStatus;
-  /** The rollout that wrote it last. Helm drops the annotation whenever it writes. */
-  rolloutId?: string;
+export interface StoredRevision extends HistoryEntry {
   metadata: ObjectMeta;
 }
 
 export interface LoadedRevision extends StoredRevision {
   release: HelmRelease;
+  /** The release as it is stored: compressed, in base64. */
+  encoded: string;
 }
 
-export type RevisionExtras = Pick<ObjectMeta, 'labels' | 'ownerReferences'> & { rolloutId?: string };
+export type RevisionExtras = Pick<ObjectMeta, 'labels' | 'ownerReferences'>;
 
-const rolloutAnnotation = 'helmq.dev/rollout';
 const maxStoredBytes = 1024 * 1024;
 const maxDecodedBytes = 256 * 1024 * 1024;
 // Room for the status and hook times that are written later.
 const headroomBytes = 1024;
 
-/** Helm's own release Secrets (or ConfigMaps), for the length of one pass. It remembers what it read and wrote. */
+/** Helm's own release Secrets (or ConfigMaps), for the length of one pass. It remembers the revisions that it has decoded. */
 export class ReleaseStore {
   readonly #kube: KubeClient;
   readonly target: ReleaseTarget;
   readonly #loaded = new Map<number, LoadedRevision>();
-  #history?: StoredRevision[];
 
   constructor(kube: KubeClient, target: ReleaseTarget) {
     this.#kube = kube;
@@ -54,16 +52,22 @@ export class ReleaseStore {
   /** Oldest first. */
   async history(): Promise<StoredRevision[]> {
     const labelSelector = `owner=helm,name=${this.target.name}`;
-    this.#history ??= (await this.#kube.list(this.addressOf(), { labelSelector, metadataOnly: true })).map((item) =>
-      summarise(item.metadata),
-    );
-    return this.#history.toSorted((a, b) => a.number - b.number);
+    const items = await this.#kube.list(this.addressOf(), { labelSelector, metadataOnly: true });
+    const history = items.map(({ metadata }) => summarise(metadata)).sort((a, b) => a.number - b.number);
+    for (const number of this.#loaded.keys())
+      this.#forgetUnless(
+        number,
+        history.find((each) => each.number === number),
+      );
+    return history;
   }
 
-  /** Asks the server, whatever is remembered. */
+  /** One revision's metadata. It costs less than the history, which has the server look through a whole namespace. */
   async probe(number: number): Promise<StoredRevision | undefined> {
     const metadata = await this.#kube.getMetadata(this.addressOf(number));
-    return metadata && summarise(metadata);
+    const found = metadata && summarise(metadata);
+    this.#forgetUnless(number, found);
+    return found;
   }
 
   async load(number: number): Promise<LoadedRevision | undefined> {
@@ -76,7 +80,7 @@ export class ReleaseStore {
       const where = `${this.addressOf().type.kind} ${object.metadata.namespace}/${object.metadata.name}`;
       throw new ReleaseError('Permanent', `${where} does not hold a readable Helm release`, { step: 'history' });
     });
-    return this.#remember(object.metadata, release);
+    return this.#remember(object.metadata, release, encoded);
   }
 
   /** The revision, if it has been read or written whole. It asks nothing. */
@@ -87,68 +91,61 @@ export class ReleaseStore {
   /** Encodes a new revision, and refuses one that its Secret could not hold. Calling the result stores it. */
   async prepare(
     release: HelmRelease,
-    { labels, ownerReferences, rolloutId }: RevisionExtras,
-  ): Promise<() => Promise<LoadedRevision>> {
+    { labels, ownerReferences }: RevisionExtras,
+  ): Promise<(notes: Notes) => Promise<LoadedRevision>> {
     const encoded = await encode(release);
     if (encoded.length > maxStoredBytes - headroomBytes) {
       const size = `${Math.ceil(encoded.length / 1024)} KiB`;
-      throw new ReleaseError('Permanent', `the release takes ${size} compressed, past the 1 MiB limit of its Secret`);
+      const message = `the release takes ${size} compressed, past the 1 MiB limit of its Secret`;
+      throw new ReleaseError('Permanent', message, { step: 'store' });
     }
     const { name = '', namespace } = this.addressOf(release.version);
-    const ownLabels = { ...labels, modifiedAt: undefined, createdAt: unixTime() };
-    const body = this.#objectFor({ name, namespace, ownerReferences }, ownLabels, release, encoded, rolloutId);
-    return async () => {
+    return async (notes) => {
+      const { modifiedAt, ...carried } = labels ?? {};
+      const metadata = { name, namespace, ownerReferences, labels: { ...carried, createdAt: unixTime() } };
+      const body = this.#objectFor(metadata, release, encoded, notes);
       const created = await this.#kube.create(this.addressOf(), body, { metadataOnly: true });
-      return this.#remember(created.metadata, release);
+      return this.#remember(created.metadata, release, encoded);
     };
   }
 
   /** Fails with a conflict if anyone has written the revision since it was read. */
-  async update(current: StoredRevision, release: HelmRelease, rolloutId = current.rolloutId): Promise<LoadedRevision> {
+  async update(current: LoadedRevision, release: HelmRelease, notes: Notes = {}): Promise<LoadedRevision> {
     const { managedFields, ...metadata } = current.metadata;
-    const labels = { ...metadata.labels, modifiedAt: unixTime() };
-    const body = this.#objectFor(metadata, labels, release, await encode(release), rolloutId);
+    const isSame = release === current.release;
+    const labels = isSame ? metadata.labels : { ...metadata.labels, modifiedAt: unixTime() };
+    const encoded = isSame ? current.encoded : await encode(release);
+    const body = this.#objectFor({ ...metadata, labels }, release, encoded, notes);
     const updated = await this.#kube.replace(this.addressOf(current.number), body, { metadataOnly: true });
-    return this.#remember(updated.metadata, release);
+    return this.#remember(updated.metadata, release, encoded);
   }
 
-  async setStatus(number: number, status: RevisionStatus, description?: string): Promise<void> {
+  /** Resolves to `undefined` if the revision is gone. */
+  async setStatus(number: number, status: RevisionStatus, description?: string): Promise<LoadedRevision | undefined> {
     const current = await this.load(number);
-    if (!current || current.status === status) return;
-    const { info } = current.release;
-    await this.update(current, {
-      ...current.release,
-      info: { ...info, status, description: description ?? info.description },
-    });
+    if (!current || current.status === status) return current;
+    const info = { ...current.release.info, status, description: description ?? current.release.info.description };
+    return this.update(current, { ...current.release, info }, { checkpoint: null });
   }
 
-  async delete(number: number): Promise<void> {
-    await this.#kube.delete(this.addressOf(number));
-    this.#loaded.delete(number);
-    this.#history = this.#history?.filter((revision) => revision.number !== number);
+  #forgetUnless(number: number, current: StoredRevision | undefined): void {
+    if (this.#loaded.get(number)?.resourceVersion !== current?.resourceVersion) this.#loaded.delete(number);
   }
 
-  /** For when someone else has written. */
-  forget(): void {
-    this.#loaded.clear();
-    this.#history = undefined;
-  }
-
-  #remember(metadata: ObjectMeta, release: HelmRelease): LoadedRevision {
-    const revision = { ...summarise(metadata), release };
+  #remember(metadata: ObjectMeta, release: HelmRelease, encoded: string): LoadedRevision {
+    const revision = { ...summarise(metadata), release, encoded };
     this.#loaded.set(revision.number, revision);
-    this.#history = this.#history?.filter(({ number }) => number !== revision.number).concat(revision);
     return revision;
   }
 
-  #objectFor(metadata: ObjectMeta, labels: object, release: HelmRelease, encoded: string, rolloutId?: string): object {
+  #objectFor(metadata: ObjectMeta, release: HelmRelease, encoded: string, notes: Notes): object {
     const { name, version, info } = release;
     const common = {
       apiVersion: 'v1',
       metadata: {
         ...metadata,
-        labels: { ...labels, name, owner: 'helm', status: info.status, version: String(version) },
-        annotations: { ...metadata.annotations, [rolloutAnnotation]: rolloutId },
+        labels: { ...metadata.labels, name, owner: 'helm', status: info.status, version: String(version) },
+        annotations: withNotes(metadata.annotations, notes),
       },
     };
     if (this.target.driver === 'configmap') return { ...common, kind: 'ConfigMap', data: { release: encoded } };
@@ -158,10 +155,13 @@ export class ReleaseStore {
 }
 
 function summarise(metadata: ObjectMeta): StoredRevision {
+  const { labels, uid = '', resourceVersion = '', ownerReferences = [] } = metadata;
   return {
-    number: Number(metadata.labels?.version),
-    status: metadata.labels?.status as RevisionStatus,
-    rolloutId: metadata.annotations?.[rolloutAnnotation],
+    number: Number(labels?.version),
+    status: labels?.status as RevisionStatus,
+    ...{ uid, resourceVersion, ownerUids: ownerReferences.map((owner) => owner.uid) },
+    writtenAt: Number(labels?.modifiedAt) * 1000 || Date.parse(metadata.creationTimestamp ?? ''),
+    ...readNotes(metadata.annotations),
     metadata,
   };
 }

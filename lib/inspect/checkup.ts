@@ -97,8 +97,8 @@ async function unseenChanges(
     const isOurs = (await ownsCrd(kube, type).catch(ignoring(403))) ?? false;
     for (const { metadata } of (await kube.list({ type }, { metadataOnly: true }).catch(ignoring(403, 404))) ?? []) {
       const record = published.get(referenceId({ type, ...metadata }));
-      const isClaimed = dialect ? concerns(dialect, metadata, isOurs) : !metadata.deletionTimestamp;
-      if (isClaimed && !record?.locked && record?.seen !== fingerprintOf(metadata, true))
+      const isManaged = dialect ? concerns(dialect, metadata, isOurs) : !metadata.deletionTimestamp;
+      if (isManaged && !record?.locked && record?.seen !== fingerprintOf(metadata, true))
         times.push(changedAt(metadata));
     }
   }

@@ -1,10 +1,10 @@
 import type { Dialect } from '../dialects/dialect.ts';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { describeError } from '../reconcile/failures.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { shortName } from '../release/key.ts';
 import { describeObject, refOf } from '../release/object.ts';
+import { faultOf } from '../rollout/fault.ts';
 import type { Explanation, Findings } from './explanation.ts';
 import { Inspection, type Inspector } from './inspection.ts';
 import { liveSubject } from './subjects.ts';
@@ -28,6 +28,7 @@ export async function explainRelease(cluster: Cluster, found: ReleaseRecord): Pr
     action,
     object,
     ...findings,
+    next: state.failure?.next,
     timeline: timelineOf(state),
   };
 }
@@ -51,7 +52,7 @@ async function findingsFor(cluster: Cluster, found: ReleaseRecord): Promise<Find
 export async function explainError(inspection: Inspection, error: unknown): Promise<Explanation> {
   inspection.signal.throwIfAborted();
   const { action, subject } = inspection;
-  const fault = describeError(error, inspection.step, inspection.secrets);
+  const { trait, ...fault } = faultOf(error, inspection.step, inspection.secrets);
   const findings = await trace(inspection, fault);
   return {
     release: describeObject(refOf(subject.resource)),

@@ -72,5 +72,7 @@ export interface Explanation extends Findings {
   action?: Action;
   object?: ObjectRef;
   /** Oldest first. */
+  /** What helmq will do next, or what frees the release. It is shown as the end of the hint. */
+  next?: string;
   timeline: TimelineEntry[];
 }

@@ -1,19 +1,19 @@
 import type { Dialect, Inputs } from '../dialects/dialect.ts';
 import { ReleaseError, type Step } from '../failures/failure.ts';
+import type { ManifestObject } from '../helm/manifest.ts';
 import type { HelmRelease } from '../helm/release.ts';
 import { OutdatedManifest } from '../helm/render-error.ts';
 import type { RenderContext } from '../helm/render.ts';
-import { type LoadedRevision, ReleaseStore, type StoredRevision } from '../helm/storage.ts';
+import type { LoadedRevision, StoredRevision } from '../helm/storage.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Chart } from '../release/chart.ts';
 import type { KubeObject } from '../release/object.ts';
 import { once } from '../util/once.ts';
-import { type ReleaseSpec, userOf } from '../release/spec.ts';
-import { emptyState, type ReleaseState } from '../release/state.ts';
-import type { RolloutContext } from '../rollout/context.ts';
-import { actionFor, isUnfinished } from '../rollout/decide.ts';
-import { baselineRevision } from '../rollout/history.ts';
-import { renderRevision } from '../rollout/render.ts';
+import type { ReleaseSpec } from '../release/spec.ts';
+import type { ReleaseState } from '../release/state.ts';
+import { newContext, type RolloutContext } from '../rollout/context.ts';
+import { actionFor, baselineRevision, isUnfinished } from '../release/history.ts';
+import { renderRevision } from '../rollout/prepare/render.ts';
 import type { Settings } from '../settings/settings.ts';
 import { Sources, type SourcesOptions } from '../sources/sources.ts';
 import { Secrets } from '../values/secrets.ts';
@@ -57,6 +57,8 @@ export class Inspection {
   /** The step that a failure belongs to, and its action once that is known. */
   step: Step = 'spec';
   action?: 'install' | 'upgrade';
+  /** Kept by `nextRevision`, which several parts of a preview ask for. */
+  nextRevision?: Promise<{ release: HelmRelease; crds: ManifestObject[] }>;
   readonly #sources: Sources;
 
   constructor({ settings, kube, sources, signal = new AbortController().signal }: Inspector, subject: Subject) {
@@ -88,18 +90,8 @@ export class Inspection {
   /** Acts with the release's rights. Undefined without a cluster. */
   readonly context = once(async (): Promise<RolloutContext | undefined> => {
     const { target, actor } = await this.spec();
-    const kube = this.kube?.scoped({ impersonate: userOf(actor) });
-    if (!kube) return undefined;
-    const { settings, signal, secrets } = this;
-    return {
-      ...{ kube, settings, signal, secrets },
-      store: new ReleaseStore(kube, target),
-      fieldManager: actor.fieldManager,
-      state: structuredClone(this.subject.state ?? emptyState()),
-      live: new Map(),
-      save: () => Promise.reject(new Error('an inspection saves nothing')),
-      enter: (step) => Promise.resolve(void (this.step = step)),
-    };
+    const { kube, settings, signal, secrets } = this;
+    return kube && newContext({ kube, settings, signal, secrets }, target, actor);
   });
 
   readonly history = once(async (): Promise<StoredRevision[]> => {

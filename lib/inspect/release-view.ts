@@ -1,5 +1,5 @@
 // The shapes of `-o json`. They are a promise to scripts: add fields, and never rename or remove one.
-import type { Action, Failure, FailureKind, Remedy, Step } from '../failures/failure.ts';
+import { type Action, type Failure, type FailureKind, fullHint, type Remedy, type Step } from '../failures/failure.ts';
 import type { Heartbeat } from '../records/heartbeat.ts';
 import { pendingRetry } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
@@ -164,13 +164,13 @@ function objectView({ apiVersion, kind, namespace, name }: ObjectRef): NonNullab
 }
 
 function failureView(failure: Failure): FailureView {
-  const { kind, step, action, cause, hint, object, revision, remedy, count, firstAt, lastAt } = failure;
+  const { kind, step, action, cause, object, revision, remedy, count, firstAt, lastAt } = failure;
   return {
     kind,
     step,
     action: action ?? null,
     cause,
-    hint: hint ?? null,
+    hint: fullHint(failure) ?? null,
     object: object ? objectView(object) : null,
     revision: revision ?? null,
     remedy: remedy ? { action: remedy.action, outcome: remedy.outcome, message: remedy.message ?? null } : null,

@@ -1,7 +1,7 @@
-import { type FailureKind, messageOf, ReleaseError } from '../failures/failure.ts';
+import { type FailureKind, type FaultTrait, isOwnBug, LockLost, messageOf, ReleaseError } from '../failures/failure.ts';
 import { describeObject, type ObjectRef } from '../release/object.ts';
 import { shortened } from '../util/text.ts';
-import { KubeError } from './error.ts';
+import { hasCode, KubeError, Unreachable } from './error.ts';
 
 // Server-side apply reports an object that does not fit its schema as a 500.
 const schemaMismatch =
@@ -49,19 +49,31 @@ function withoutValues(error: KubeError): string {
   return [...new Set([...fields, ...reasons])].join('; ') || `refused with status ${error.code}`;
 }
 
-/** Says what an error means for a release. What is not known to be final is tried again. */
+function traitOf(error: unknown): FaultTrait | undefined {
+  if (error instanceof Unreachable || hasCode(error, 429)) return 'outage';
+  return hasCode(error, 400, 403, 404, 413, 422) ? 'refused' : undefined;
+}
+
+/** Says what an error means for a release. What is not known to be final is tried again. A lost lock is thrown on. */
 export function asReleaseError(error: unknown, object?: ObjectRef): ReleaseError {
   if (error instanceof ReleaseError) return error;
+  if (error instanceof LockLost) throw error;
+  if (isOwnBug(error)) {
+    const message = `a fault in helmq itself, whose log has the stack: ${error.name}: ${error.message}`;
+    return Object.assign(new ReleaseError('Crash', message, { trait: 'costly' }), { stack: error.stack });
+  }
   const subject = object ? `${describeObject(object)}: ` : '';
-  if (!(error instanceof KubeError)) return new ReleaseError('Transient', subject + messageOf(error), { object });
+  const trait = traitOf(error);
+  if (!(error instanceof KubeError))
+    return new ReleaseError('Transient', subject + messageOf(error), { object, trait });
   if (error.code === 404 && error.details.kind === 'namespaces') {
     const namespace = { apiVersion: 'v1', kind: 'Namespace', name: error.details.name ?? '' };
-    return new ReleaseError('Blocked', subject + error.message, { object: namespace });
+    return new ReleaseError('Blocked', subject + error.message, { object: namespace, trait });
   }
   const isSecret = object?.kind === 'Secret' && object.apiVersion === 'v1';
   // A failed patch quotes the whole patched object.
   const words = isSecret
     ? withoutValues(error)
     : error.message.replace(/(patch: Invalid value): "(\\.|[^"\\])*"/, '$1');
-  return new ReleaseError(kindOf(error), subject + shortened(words, 20_000), { object });
+  return new ReleaseError(kindOf(error), subject + shortened(words, 20_000), { object, trait });
 }

@@ -25,6 +25,9 @@ export class KubeError extends Error {
   }
 }
 
+/** No connection to the API server could be made, or it broke. */
+export class Unreachable extends Error {}
+
 export function hasCode(error: unknown, ...codes: number[]): error is KubeError {
   return error instanceof KubeError && codes.includes(error.code);
 }

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import type { Connection } from './connection.ts';
-import { type ApiStatus, KubeError } from './error.ts';
+import { type ApiStatus, KubeError, Unreachable } from './error.ts';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -25,7 +25,8 @@ export interface HttpRequest {
 const defaultSilenceMs = 45_000;
 const attempts = 3;
 
-class StaleSocket extends Error {}
+class StaleSocket extends Unreachable {}
+class Silence extends Error {}
 
 /** Raw JSON over kept-alive connections. The generated client drops fields and reconnects for every request. */
 export class Transport {
@@ -88,11 +89,16 @@ export class Transport {
     return new Promise((resolve, reject) => {
       const outgoing = this.#protocol.request(url, { method, headers, agent: this.#agent, cert, key, signal, timeout });
       outgoing.on('response', resolve);
-      outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer for ${timeout / 1000}s`)));
+      outgoing.on('timeout', () => outgoing.destroy(new Silence(`no answer for ${timeout / 1000}s`)));
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
         // The origin leaves out any password in the URL.
         const message = `cannot reach the API server at ${url.origin}: ${messageOf(error)}`;
-        reject(outgoing.reusedSocket && error.code === 'ECONNRESET' ? new StaleSocket(message) : new Error(message));
+        // One request can hang on a server that answers all others, as it does for an aggregated API that is stuck.
+        if (error instanceof Silence) reject(new Error(message));
+        else
+          reject(
+            outgoing.reusedSocket && error.code === 'ECONNRESET' ? new StaleSocket(message) : new Unreachable(message),
+          );
       });
       outgoing.end(body);
     });

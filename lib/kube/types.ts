@@ -12,3 +12,12 @@ export const serviceAccounts = builtIn('', 'serviceaccounts', 'ServiceAccount');
 export const namespaces = builtIn('', 'namespaces', 'Namespace', false);
 export const leases = builtIn('coordination.k8s.io', 'leases', 'Lease');
 export const crds = builtIn('apiextensions.k8s.io', 'customresourcedefinitions', 'CustomResourceDefinition', false);
+export const quotas = builtIn('', 'resourcequotas', 'ResourceQuota');
+
+const rbac = 'rbac.authorization.k8s.io';
+export const rbacTypes = [
+  builtIn(rbac, 'roles', 'Role'),
+  builtIn(rbac, 'rolebindings', 'RoleBinding'),
+  builtIn(rbac, 'clusterroles', 'ClusterRole', false),
+  builtIn(rbac, 'clusterrolebindings', 'ClusterRoleBinding', false),
+];

@@ -8,6 +8,8 @@ export interface WorkMessage {
   key: ReleaseKey;
   /** On a delayed message, the record's `dueAt` when it was sent. It is dropped if that has changed. */
   dueAt?: string;
+  /** A worker that could not unlock the release has ended. This is its name in the lock. */
+  endedHolder?: string;
 }
 
 export interface DeadLetter {
@@ -34,7 +36,7 @@ const key = z
   .pipe(z.custom<ReleaseKey>((parsed) => parsed !== undefined));
 const note = { reason: z.string(), time: z.string() };
 const messageSchema = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('work'), key, dueAt: z.string().optional() }),
+  z.object({ type: z.literal('work'), key, dueAt: z.string().optional(), endedHolder: z.string().optional() }),
   z.object({ type: z.literal('dead-letter'), key, digest: z.string(), ...note }),
   z.object({ type: z.literal('garbled'), body: z.string(), ...note }),
 ]);

@@ -6,7 +6,9 @@ import { fingerprintOf } from '../records/published.ts';
 import { isDeadLetter, RecordStore } from '../records/store.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
 import { pruneSourceStates } from '../sources/sources.ts';
-import { withFailure } from './failures.ts';
+import { apply } from '../release/apply/apply.ts';
+import { recordFailure } from '../release/decide/faults.ts';
+import { startPass } from './pass.ts';
 import { dialectFor, needsPass } from './reconcile.ts';
 import { ownsCrd } from './references.ts';
 import type { Services } from './services.ts';
@@ -52,18 +54,20 @@ async function explainArrival(services: Services, records: RecordStore, key: Rel
   const dialect = dialectFor(services, key.type);
   if (!dialect) return false;
   const found = await records.get(key);
-  const resource = await kube.getMetadata({ type: dialect.type, namespace: key.namespace, name: key.name });
-  const claimed = resource !== undefined && concerns(dialect, resource, await ownsCrd(kube, dialect.type));
-  if (!claimed || (found && !(await needsPass(services, found, fingerprintOf(resource, claimed))))) return true;
+  const resource = await kube.get({ type: dialect.type, namespace: key.namespace, name: key.name });
+  const isCrdOwn = await ownsCrd(kube, dialect.type);
+  if (!resource || !concerns(dialect, resource.metadata, isCrdOwn)) return true;
+  if (found && !(await needsPass(services, found, fingerprintOf(resource.metadata, true)))) return true;
 
   const lock = await RecordLock.acquire(records, key, found, settings.lockLease);
   if (!lock) return true;
   const now = Date.now();
   const cause =
     "the queue gave up on this release's message before any worker finished it: see the function's errors and throttles";
-  const occurrence = { kind: 'Transient', step: 'spec', cause, inputs: `generation ${resource.generation}` } as const;
-  const state = withFailure(lock.record.record.state, occurrence, { ...settings, transientAttempts: 1 }, now);
-  await lock.unlock(state, { wakeAt: now }, now);
+  // The queue has made the attempts already.
+  const { pass } = startPass({ ...settings, transientAttempts: 1 }, dialect, lock.record, resource, isCrdOwn);
+  const failure = recordFailure({ ...pass, now }, { kind: 'Transient', step: 'spec', cause });
+  await lock.unlock(apply(pass, failure, { result: undefined }, now).state, { wakeAt: now }, now);
   services.log.warn(cause, { release: formatKey(key) });
   return true;
 }

@@ -4,11 +4,14 @@ import type { Connection } from '../kube/connection.ts';
 import { reusedFor } from '../util/reuse.ts';
 import { installedByHelmq } from '../kube/crds.ts';
 import { ignoring } from '../kube/error.ts';
-import { configMaps, crds, leases, namespaces, secrets } from '../kube/types.ts';
+import { configMaps, crds, leases, namespaces, quotas, rbacTypes, secrets } from '../kube/types.ts';
 import { anyName, hasChanged, referenceId, type References } from '../records/published.ts';
 import { type KubeObject, type ResourceType, typeName } from '../release/object.ts';
 
-/** Every kind whose objects can wake a release. */
+/** Kinds that can wake only a release that has failed. They are watched only once one refers to them. */
+export const occasionalTypes = [quotas, ...rbacTypes];
+
+/** The kinds whose objects can wake any release. */
 export function referableTypes(dialects: Dialect[]): ResourceType[] {
   const types = [
     crds,
@@ -50,16 +53,16 @@ export function clusterInputs(kube: KubeClient, references: References = {}, wat
       const id = referenceId({ type, namespace, name });
       return watched.has(id) ? watched.get(id) : kube.get({ type, namespace, name });
     },
-    list: async (type, namespace) => (await kube.list({ type, namespace }).catch(ignoring(404))) ?? [],
+    list: async (type, namespace?) => (await kube.list({ type, namespace }).catch(ignoring(404))) ?? [],
     ownsCrd: (type) => ownsCrd(kube, type),
     apiServer: { url: kube.connection.server, ca: kube.connection.ca },
   };
 }
 
-/** An object's version, or for `anyName` the newest of its kind. */
-export async function currentVersion(kube: KubeClient, address: Address): Promise<string | undefined> {
+/** An object's version, or for `anyName` the newest of its kind in the namespace. */
+async function currentVersion(kube: KubeClient, address: Address): Promise<string | undefined> {
   if (address.name !== anyName) return (await kube.getMetadata(address))?.resourceVersion;
-  const all = await kube.list({ type: address.type }, { metadataOnly: true });
+  const all = await kube.list({ type: address.type, namespace: address.namespace }, { metadataOnly: true });
   return String(all.reduce((newest, { metadata }) => Math.max(newest, Number(metadata.resourceVersion)), 0));
 }
 
@@ -68,7 +71,7 @@ export async function anyReferenceChanged(
   dialects: Dialect[],
   references: References = {},
 ): Promise<boolean> {
-  const types = referableTypes(dialects);
+  const types = [...referableTypes(dialects), ...occasionalTypes];
   for (const [id, seen] of Object.entries(references)) {
     const [kind, namespace, name] = id.split('/');
     const type = types.find((candidate) => typeName(candidate) === kind);

@@ -4,29 +4,29 @@ import { ignoring } from '../kube/error.ts';
 import { conditionsOf } from '../release/conditions.ts';
 import { type JsonObject, sameJson } from '../util/json.ts';
 import { apiVersionOf, type KubeObject } from '../release/object.ts';
-import { resourceAddress } from './ownership.ts';
-import type { Pass } from './pass.ts';
+import type { ReleaseState } from '../release/state.ts';
+import type { Worker } from './worker.ts';
 
 // Most rollouts are over sooner, and then write their status once.
 const progressAfterMs = 2000;
 
 /** Writes the dialect's status, if it would change. */
-export function writeStatus(pass: Pass, kube: KubeClient): Promise<void> {
-  return send(pass, kube, presentStatus(pass));
+export function writeStatus(worker: Worker, kube: KubeClient, state: ReleaseState): Promise<void> {
+  return send(worker, kube, presentStatus(worker, state));
 }
 
 /** Says that a rollout has begun: at once if the status could pass for current, and otherwise only if the pass lasts. */
-export async function showProgress(pass: Pass): Promise<void> {
-  await pass.withdrawProgress?.();
-  const status = presentStatus(pass);
-  if (!isPlainlyBehind(pass.resource)) return send(pass, pass.kube, status);
+export async function showProgress(worker: Worker, state: ReleaseState): Promise<void> {
+  await worker.withdrawProgress?.();
+  const status = presentStatus(worker, state);
+  if (!isPlainlyBehind(worker.resource)) return send(worker, worker.kube, status);
   let sent: Promise<void> | undefined;
   const timer = setTimeout(() => {
-    sent = send(pass, pass.kube, status).catch((error: unknown) =>
-      pass.log.warn('cannot write the status', { error: pass.secrets.mask(messageOf(error)) }),
+    sent = send(worker, worker.kube, status).catch((error: unknown) =>
+      worker.log.warn('cannot write the status', { error: worker.secrets.mask(messageOf(error)) }),
     );
   }, progressAfterMs);
-  pass.withdrawProgress = async () => {
+  worker.withdrawProgress = async () => {
     clearTimeout(timer);
     await sent;
   };
@@ -39,13 +39,12 @@ function isPlainlyBehind(resource: KubeObject): boolean {
   return conditions.length === 0 || (seen !== undefined && seen !== resource.metadata.generation);
 }
 
-function presentStatus(pass: Pass): JsonObject {
-  pass.observeRevisions();
-  return pass.dialect.status(pass.resource, pass.state, Date.now());
+function presentStatus({ dialect, resource }: Worker, state: ReleaseState): JsonObject {
+  return dialect.status(resource, state, Date.now());
 }
 
-async function send(pass: Pass, kube: KubeClient, status: JsonObject): Promise<void> {
-  const { dialect, resource } = pass;
+async function send(worker: Worker, kube: KubeClient, status: JsonObject): Promise<void> {
+  const { dialect, resource } = worker;
   if (sameJson(status, resource.status)) return;
   // Without the subresource a status write would raise the generation, and wake the release for ever.
   if (!(await kube.typeOf(apiVersionOf(dialect.type), dialect.type.kind))?.hasStatus) return;
@@ -53,7 +52,7 @@ async function send(pass: Pass, kube: KubeClient, status: JsonObject): Promise<v
     { op: 'test', path: '/metadata/uid', value: resource.metadata.uid },
     { op: 'add', path: '/status', value: status },
   ];
-  const address = { ...resourceAddress(pass), subresource: 'status' };
+  const address = { ...worker.resourceAddress, subresource: 'status' };
   const written = await kube.patch<KubeObject>(address, 'json', patch, { metadataOnly: true }).catch(ignoring(404));
   resource.status = status;
   resource.metadata.resourceVersion = written?.metadata.resourceVersion;

@@ -2,9 +2,9 @@ import type { Address } from '../kube/client.ts';
 import { ignoring } from '../kube/error.ts';
 import { leases } from '../kube/types.ts';
 import { digestOf } from '../util/json.ts';
-import { formatKey } from '../release/key.ts';
+import { formatKey, parseKey } from '../release/key.ts';
 import { apiVersionOf, type KubeObject } from '../release/object.ts';
-import type { ReleaseTarget } from '../release/spec.ts';
+import { releaseName, type ReleaseTarget } from '../release/spec.ts';
 import { type ReleaseRecord, releaseRecords } from './record.ts';
 import type { RecordStore } from './store.ts';
 
@@ -14,17 +14,30 @@ export function claimAddress(store: RecordStore, { storageNamespace, name }: Rel
   return { type: leases, namespace: store.namespace, name: `release-${digestOf([storageNamespace, name], 20)}` };
 }
 
-/** Claims a Helm release for a record's resource. Resolves with the claim that stands, which may be another's. */
-export async function claimRelease(
+/** The claim on a Helm release. It `isAbandoned` if another resource is named whose record no longer has that release. */
+export async function readClaim(
   store: RecordStore,
-  { metadata, record }: ReleaseRecord,
+  { record }: ReleaseRecord,
   target: ReleaseTarget,
-): Promise<Claim> {
+): Promise<{ claim?: Claim; isAbandoned: boolean }> {
+  const claim = await store.kube.get<Claim>(claimAddress(store, target));
+  if (!claim || claim.spec.holderIdentity === formatKey(record.key)) return { claim, isAbandoned: false };
+  const key = parseKey(claim.spec.holderIdentity ?? '');
+  const { lock, state } = (key && (await store.get(key)))?.record ?? {};
+  // A worker that holds the lock may have claimed the release and not yet saved that.
+  const hasRelease =
+    lock !== undefined || (state?.target !== undefined && releaseName(state.target) === releaseName(target));
+  return { claim, isAbandoned: !hasRelease };
+}
+
+/** Claims a Helm release for a record's resource. Resolves with the claim that stands, which may be another's. */
+export async function takeClaim(store: RecordStore, claimant: ReleaseRecord, target: ReleaseTarget): Promise<Claim> {
+  const { metadata, record } = claimant;
   const address = claimAddress(store, target);
   const lease = {
     metadata: {
       name: address.name,
-      annotations: { 'helmq.dev/release': `${target.storageNamespace}/${target.name}` },
+      annotations: { 'helmq.dev/release': releaseName(target) },
       // So that a claim never outlives its record.
       ownerReferences: [
         { apiVersion: apiVersionOf(releaseRecords), kind: releaseRecords.kind, name: metadata.name, uid: metadata.uid },
@@ -32,10 +45,18 @@ export async function claimRelease(
     },
     spec: { holderIdentity: formatKey(record.key) },
   };
-  const claim =
-    (await store.kube.create<Claim>(address, lease).catch(ignoring(409))) ?? (await store.kube.get<Claim>(address));
+  const created = await store.kube.create<Claim>(address, lease).catch(ignoring(409));
+  if (created) return created;
+  const { claim, isAbandoned } = await readClaim(store, claimant, target);
   if (!claim) throw new Error('the claim on the release changed hands while it was read');
-  return claim;
+  if (!isAbandoned && claim.spec.holderIdentity !== lease.spec.holderIdentity) return claim;
+  // One's own old claim is written again too, so that of two resources that reach for it one gets a conflict.
+  const renewTime = new Date().toISOString().replace('Z', '000Z');
+  const { resourceVersion } = claim.metadata;
+  return store.kube.replace<Claim>(address, {
+    metadata: { ...lease.metadata, resourceVersion },
+    spec: { ...lease.spec, renewTime },
+  });
 }
 
 export async function releaseClaim(

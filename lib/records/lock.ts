@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Step } from '../failures/failure.ts';
+import { LockLost, type Step } from '../failures/failure.ts';
 import { hasCode } from '../kube/error.ts';
 import { timestamp } from '../util/duration.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
@@ -11,15 +11,13 @@ import { annotations, type Published, publishedIn } from './published.ts';
 import { formatVersion, type RecordBody, recordName, type ReleaseRecord, releaseRecords } from './record.ts';
 import type { RecordStore } from './store.ts';
 
-export class LockLost extends Error {}
-
 const writeAttempts = 4;
 
 /** The right to work on one release: taken by compare-and-swap on its record, and renewed until it is given up. */
 export class RecordLock {
   /** The step to blame if this worker dies. */
   step: Step = 'spec';
-  readonly #holder = randomUUID();
+  readonly holder = randomUUID();
   readonly #store: RecordStore;
   readonly #leaseMs: number;
   #metadata: ObjectMeta;
@@ -29,15 +27,21 @@ export class RecordLock {
   #renewal?: NodeJS.Timeout;
   #writes: Promise<unknown> = Promise.resolve();
 
-  /** Resolves to `undefined` when another worker holds the lock, or takes it first. */
+  /**
+   * Resolves to `undefined` when another worker holds the lock, or takes it first. `endedHolder` is a worker that has
+   * said that it could not unlock: its lock is free at once, and counts as no crash.
+   */
   static async acquire(
     store: RecordStore,
     key: ReleaseKey,
     found: ReleaseRecord | undefined,
     leaseMs: number,
+    endedHolder?: string,
   ): Promise<RecordLock | undefined> {
-    if (found?.record.lock && Date.parse(found.record.lock.expiresAt) > Date.now()) return undefined;
-    const lock = new RecordLock(store, key, found, leaseMs);
+    const hasEnded = found?.record.lock !== undefined && found.record.lock.holder === endedHolder;
+    const current = hasEnded ? { ...found, record: { ...found.record, lock: undefined } } : found;
+    if (current?.record.lock && Date.parse(current.record.lock.expiresAt) > Date.now()) return undefined;
+    const lock = new RecordLock(store, key, current, leaseMs);
     try {
       await lock.#write(true);
     } catch (error) {
@@ -56,7 +60,7 @@ export class RecordLock {
     this.#published = publishedIn(this.#metadata) ?? { key: formatKey(key) };
     const state = emptyState();
     const body = found?.record ?? { formatVersion, key, state, verdict: verdictOf(state) };
-    // Only a worker that died leaves its lock behind.
+    // A lock that was left behind without a word is that of a worker that died.
     const step = body.lock?.step;
     const count = body.crashes && body.crashes.step === step ? body.crashes.count + 1 : 1;
     this.#body = { ...body, crashes: step && { step, count } };
@@ -72,7 +76,7 @@ export class RecordLock {
   };
 
   save(state: ReleaseState, published: Partial<Published> = {}): Promise<void> {
-    this.#body = { ...this.#body, state: structuredClone(state), verdict: verdictOf(state) };
+    this.#body = { ...this.#body, state, verdict: verdictOf(state) };
     this.#published = { ...this.#published, ...published };
     return this.#write(true);
   }
@@ -118,7 +122,7 @@ export class RecordLock {
         }
         // Either a command has annotated the record, or a write whose answer was lost went through.
         const current = await this.#store.get(this.#body.key);
-        if (current?.record.lock?.holder !== this.#holder) throw this.#lose();
+        if (current?.record.lock?.holder !== this.holder) throw this.#lose();
         this.#metadata = current.metadata;
       }
     }
@@ -131,7 +135,7 @@ export class RecordLock {
 
   async #put(locked: boolean): Promise<void> {
     const expiresAt = Date.now() + this.#leaseMs;
-    const lock = locked ? { holder: this.#holder, expiresAt: timestamp(expiresAt), step: this.step } : undefined;
+    const lock = locked ? { holder: this.holder, expiresAt: timestamp(expiresAt), step: this.step } : undefined;
     const published = locked
       ? { ...this.#published, locked, wakeAt: expiresAt }
       : { ...this.#published, locked: undefined };

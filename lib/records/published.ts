@@ -29,7 +29,7 @@ export interface Published {
   failing?: boolean;
 }
 
-/** Stands for every object of a kind in a reference. */
+/** In a reference, stands for every object of a kind in one namespace, or of a kind that has none. */
 export const anyName = '*';
 
 export function referenceId({ type, namespace, name }: Address): string {
@@ -51,10 +51,10 @@ export function pendingRetry(metadata: ObjectMeta): string | undefined {
 }
 
 /** Changes with anything that a person can do to a resource, and with nothing that helmq writes on it. */
-export function fingerprintOf(metadata: ObjectMeta | undefined, claimed: boolean): string {
+export function fingerprintOf(metadata: ObjectMeta | undefined, isManaged: boolean): string {
   if (!metadata) return 'gone';
   const { uid, generation, deletionTimestamp, labels, annotations } = metadata;
-  return digestOf([uid, generation, deletionTimestamp, labels, annotations, claimed], 16);
+  return digestOf([uid, generation, deletionTimestamp, labels, annotations, isManaged], 16);
 }
 
 /** Whether an object has moved on since a pass saw it. An older version is only a view that lags. */

@@ -96,4 +96,6 @@ export interface Chart {
   version: string;
   /** The chart without templates and schemas, when it or a subchart has `crds/`. */
   crdsArchive?: Buffer;
+  /** A template may call `lookup`, so what it renders may depend on the cluster's objects. */
+  mayLookUp: boolean;
 }

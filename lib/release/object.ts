@@ -87,6 +87,15 @@ export function identityOf(ref: ObjectRef): string {
   return [presentGroup(ref), ref.kind, ref.namespace ?? '', ref.name].join('/');
 }
 
+export function uniqueRefs(refs: ObjectRef[]): ObjectRef[] {
+  return [...new Map(refs.map((ref) => [identityOf(ref), ref])).values()];
+}
+
+export function withoutRefs(refs: ObjectRef[], others: ObjectRef[]): ObjectRef[] {
+  const identities = new Set(others.map(identityOf));
+  return refs.filter((ref) => !identities.has(identityOf(ref)));
+}
+
 export function describeObject({ kind, namespace, name }: ObjectRef): string {
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
 }

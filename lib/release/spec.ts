@@ -3,12 +3,22 @@ import type { JsonObject } from '../util/json.ts';
 import type { ObjectRef } from './object.ts';
 import type { ValuesLayer } from './values-layer.ts';
 
-/** Which Helm release a resource stands for. A change to it uninstalls the old release first. */
+/** Which Helm release a resource stands for. A new name or namespace uninstalls the old release first. */
 export interface ReleaseTarget {
   name: string;
   namespace: string;
   storageNamespace: string;
   driver: 'secret' | 'configmap';
+}
+
+/** Whether both name the same release in the same namespaces, whatever the driver. */
+export function isSameRelease(a: ReleaseTarget, b: ReleaseTarget): boolean {
+  return a.name === b.name && a.namespace === b.namespace && a.storageNamespace === b.storageNamespace;
+}
+
+/** `apps/web`: where Helm stores the release, and its name. One claim covers this. */
+export function releaseName({ storageNamespace, name }: ReleaseTarget): string {
+  return `${storageNamespace}/${name}`;
 }
 
 /** Whose rights a release acts with, and under which name its fields are managed. */
@@ -23,7 +33,7 @@ export function userOf({ serviceAccount }: Actor): string | undefined {
 }
 
 export interface StepPolicy {
-  /** For each hook, and for the wait. */
+  /** For each hook, for the wait, and for a step that meets only errors. */
   timeoutMs: number;
   hooks: boolean;
   /** Wait until the objects are ready, or on an uninstall until they are gone. */
@@ -112,7 +122,21 @@ export interface Ownership {
   labels: Record<string, string>;
 }
 
-/** What a resource asks for, in terms that no dialect owns. */
+/** What deleting a resource takes. It can be read from any resource, however broken its spec. */
+export interface Removal {
+  target: ReleaseTarget;
+  actor: Actor;
+  uninstall: UninstallPolicy;
+  /** The resource owns the release's objects by owner reference, so Kubernetes deletes them along with it. */
+  ownsObjects?: boolean;
+  /** The field that turns delete hooks off, for hints. */
+  skipHooksField?: string;
+}
+
+/**
+ * What a resource asks for, in terms that no dialect owns. Records keep a digest of all of it, so a new field would
+ * make every release's inputs look changed.
+ */
 export interface ReleaseSpec {
   target: ReleaseTarget;
   actor: Actor;

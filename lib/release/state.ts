@@ -24,89 +24,106 @@ export type RevisionStatus =
 
 /** In the shape that Helm stores. */
 export interface HookRun {
-  started_at: string;
-  completed_at?: string;
-  phase: 'Running' | 'Succeeded' | 'Failed';
+  readonly started_at: string;
+  readonly completed_at?: string;
+  readonly phase: 'Running' | 'Succeeded' | 'Failed';
 }
 
 /** A Helm revision that helmq wrote or adopted. */
 export interface Revision {
-  number: number;
+  readonly number: number;
   /** Of its Secret. */
-  uid?: string;
-  status: RevisionStatus;
-  action: 'install' | 'upgrade' | 'rollback';
+  readonly uid?: string;
+  readonly status: RevisionStatus;
+  readonly action: 'install' | 'upgrade' | 'rollback';
   /** The chart, values and post-rendering that it was made from. Unknown for another writer's revision. */
-  digest?: string;
-  chartName: string;
-  chartVersion: string;
-  appVersion?: string;
-  sourceRevision?: string;
-  firstDeployed: string;
-  lastDeployed: string;
-  deleted?: string;
-  tests?: { passed: boolean; message?: string; runs: Record<string, HookRun> };
-  memo?: JsonObject;
+  readonly digest?: string;
+  /** The resource UID that `digest` was computed with, if the resource has since been restored under a new one. */
+  readonly digestUid?: string;
+  /** An install that went over a release or objects that were already there. Its failure never uninstalls them. */
+  readonly wasLive?: boolean;
+  readonly chartName: string;
+  readonly chartVersion: string;
+  readonly appVersion?: string;
+  readonly sourceRevision?: string;
+  readonly firstDeployed: string;
+  readonly lastDeployed: string;
+  readonly deleted?: string;
+  readonly tests?: { passed: boolean; message?: string; runs: Record<string, HookRun> };
+  readonly memo?: JsonObject;
   /** What the dialect made of the stored revision when it was last read or written. */
-  observed?: JsonObject;
+  readonly observed?: JsonObject;
 }
 
 export interface HookProgress {
-  event: string;
+  readonly event: string;
   /** Among the hooks of the event. Those before it have succeeded. */
-  index: number;
+  readonly index: number;
   /** `creating` is saved once any older object is gone, so whatever is found under the name afterwards is this run. */
-  phase: 'clearing' | 'creating' | 'running' | 'tidying';
-  since: string;
+  readonly phase: 'clearing' | 'creating' | 'running' | 'tidying';
+  readonly since: string;
   /** Of the Jobs and Pods that were created, by identity. */
-  uids?: Record<string, string>;
+  readonly uids?: Record<string, string>;
 }
 
 interface RolloutProgress {
-  id: string;
+  readonly id: string;
   /** Absent when an uninstall finds no stored release. */
-  revision?: number;
-  step: RolloutStep;
-  startedAt: string;
-  stepStartedAt: string;
+  readonly revision?: number;
+  readonly step: RolloutStep;
+  readonly startedAt: string;
+  /** Timeouts count from here, from `hook.since` and from `failingSince`. Time that helmq is away moves all three on. */
+  readonly stepStartedAt: string;
+  /** Since when the step has met only errors. */
+  readonly failingSince?: string;
+  /** When helmq meant to look at the rollout again. If it comes much later, it has been away. */
+  readonly expectedAt?: string;
   /** It runs as the remedy for the present failure. */
-  isRemedy?: boolean;
+  readonly isRemedy?: boolean;
   /** How many objects the apply step has got through. */
-  cursor?: number;
-  hook?: HookProgress;
+  readonly cursor?: number;
+  /** The positions of those among them that the server refused, which are sent again. */
+  readonly refused?: number[];
+  readonly hook?: HookProgress;
   /** By the hook's position in the release. */
-  hookRuns: Record<number, HookRun>;
+  readonly hookRuns: Record<number, HookRun>;
   /** Set with the `abort` step: why the revision will be marked failed. */
-  abortReason?: string;
+  readonly abortReason?: string;
 }
 
 export interface ApplyRollout extends RolloutProgress {
-  action: 'install' | 'upgrade' | 'rollback';
-  revision: number;
-  policy: ApplyPolicy;
-  onFailure?: FailurePolicy;
-  maxHistory: number;
-  ownership?: Ownership;
+  readonly action: 'install' | 'upgrade' | 'rollback';
+  readonly revision: number;
+  readonly policy: ApplyPolicy;
+  readonly onFailure?: FailurePolicy;
+  readonly maxHistory: number;
+  readonly ownership?: Ownership;
   /** The revision whose objects are live, which client-side patches are computed from. */
-  baseline?: number;
-  clientSide: boolean;
+  readonly baseline?: number;
+  readonly clientSide: boolean;
   /** It answers a request for a forced upgrade. */
-  forced?: boolean;
+  readonly forced?: boolean;
   /** Objects that did not exist before, kept only for `cleanupOnFail`. */
-  added: ObjectRef[];
+  readonly added: ObjectRef[];
+  /** The objects of the chart's `crds/`, which are never pruned. If they are unknown, no CRD is pruned. */
+  readonly crds?: ObjectRef[];
 }
 
 export interface UninstallRollout extends RolloutProgress {
-  action: 'uninstall';
-  policy: UninstallPolicy;
+  readonly action: 'uninstall';
+  readonly policy: UninstallPolicy;
+  /** The UID of the newest revision at the start, or empty if there was none. Another one there ends the uninstall. */
+  readonly newestUid?: string;
+  /** The version of the resource that asked for it, by a new release name, namespace or chart name. */
+  readonly askedBy?: { inputs: string; generation?: number };
 }
 
 export interface TestRollout extends RolloutProgress {
-  action: 'test';
-  revision: number;
-  policy: TestPolicy;
+  readonly action: 'test';
+  readonly revision: number;
+  readonly policy: TestPolicy;
   /** That of the install or upgrade under test. */
-  onFailure: FailurePolicy;
+  readonly onFailure: FailurePolicy;
 }
 
 /** An action in progress. It carries its policy, so it can be resumed with nothing else at hand. */
@@ -114,66 +131,84 @@ export type Rollout = ApplyRollout | UninstallRollout | TestRollout;
 
 /** Opaque tokens with which a resource asks for a pass, a forced upgrade or fresh retries. Each acts once. */
 export interface Requests {
-  reconcile?: string;
-  force?: string;
-  reset?: string;
+  readonly reconcile?: string;
+  readonly force?: string;
+  readonly reset?: string;
 }
 
 /** The last install or upgrade that was tried, or adopted. */
 export interface Attempt {
-  action: Extract<Action, 'install' | 'upgrade'>;
-  generation?: number;
-  inputs: string;
-  chart: string;
-  chartVersion: string;
-  sourceRevision?: string;
-  durationMs?: number;
-  memo?: JsonObject;
+  readonly action: Extract<Action, 'install' | 'upgrade'>;
+  readonly generation?: number;
+  readonly inputs: string;
+  readonly chart: string;
+  readonly chartVersion: string;
+  readonly sourceRevision?: string;
+  readonly durationMs?: number;
+  readonly memo?: JsonObject;
 }
 
-/** All that helmq knows of a release, besides Helm's own storage. */
+/** Someone else has upgraded, rolled back or uninstalled the release since helmq last wrote it. */
+export interface OtherWriter {
+  /** Identifies what they left as the newest revision. */
+  readonly revision: string;
+  readonly noticedAt: string;
+  /** The inputs that they overrode. helmq leaves their revision alone for as long as these hold. */
+  readonly overrode?: { inputs: string; chart?: string };
+}
+
+/** All that helmq knows of a release, besides Helm's own storage. Only `apply` makes a new one. */
 export interface ReleaseState {
   /** The resource that this describes. */
-  resource?: { uid: string; kind: string; generation?: number };
+  readonly resource?: { uid: string; kind: string; generation?: number };
   /** The Helm release that it has claimed. */
-  target?: ReleaseTarget;
-  actor?: Actor;
-  hold?: 'suspended' | 'disowned';
-  deleting?: boolean;
+  readonly target?: ReleaseTarget;
+  readonly actor?: Actor;
+  /**
+   * Set if this resource installed or adopted that release, and false if the release is someone else's. Helm keeps
+   * `firstDeployed` through upgrades and rollbacks, so it tells this release from a later one of the same name.
+   */
+  readonly owned?: false | { firstDeployed: string };
+  readonly otherWriter?: OtherWriter;
+  /** Since when helmq has had a revision that it did not see through itself, and whose objects it has not yet found. */
+  readonly unverifiedSince?: string;
+  readonly hold?: 'suspended' | 'disowned';
+  readonly deleting?: boolean;
+  readonly deletingSince?: string;
   /** What the source resolved to, under which inputs. */
-  chart?: ResolvedChart & { inputs: string; refreshToken?: string; lookedAt?: number };
-  attempt?: Attempt;
+  readonly chart?: ResolvedChart & { inputs: string; refreshToken?: string; lookedAt?: number };
+  readonly attempt?: Attempt;
   /** An upgrade was asked for, whether or not anything has changed. */
-  forced?: boolean;
-  rollout?: Rollout;
-  /** What a rollout is waiting for. */
-  waitingFor?: string;
+  readonly forced?: boolean;
+  readonly rollout?: Rollout;
+  /** What a rollout or a deletion is waiting for. */
+  readonly waitingFor?: string;
   /** The release matches its inputs. */
-  inSync: boolean;
+  readonly inSync: boolean;
   /** Newest first. */
-  revisions: Revision[];
+  readonly revisions: Revision[];
   /** Every object that the release may have made since its last deployed revision, that one's included. */
-  inventory: ObjectRef[];
-  failure?: Failure;
+  readonly inventory: ObjectRef[];
+  readonly failure?: Failure;
   /** Newest first. */
-  earlierFailures: Failure[];
+  readonly earlierFailures: Failure[];
   /** Failed attempts at the present inputs. */
-  failedAttempts: { install: number; upgrade: number };
+  readonly failedAttempts: { install: number; upgrade: number };
   /** Passes in a row that ended Transient or Blocked. */
-  setbacks: number;
+  readonly setbacks: number;
   /** The `deadLetteredAt` of the last dead letter that the queue accepted. */
-  deadLetterSent?: string;
+  readonly deadLetterSent?: string;
   /** A person has been told of the failure, and is owed word of the recovery. */
-  alerted?: boolean;
+  readonly alerted?: boolean;
   /** What the last drift check found, where one is asked for. */
-  drift?: { changes: string[]; repaired: boolean };
+  readonly drift?: { changes: string[]; repaired: boolean };
   /** From the dialect, about the resource. */
-  notes: string[];
+  readonly notes: string[];
   /** From the last rollout, about its objects. */
-  warnings: string[];
+  readonly warnings: string[];
   /** The chart's NOTES.txt, with secrets masked. */
-  chartNotes?: string;
-  handled: Requests;
+  readonly chartNotes?: string;
+  readonly handled: Requests;
 }
 
 export function emptyState(): ReleaseState {
@@ -192,4 +227,8 @@ export function emptyState(): ReleaseState {
 
 export function isApplying(rollout: Rollout): rollout is ApplyRollout {
   return rollout.action !== 'uninstall' && rollout.action !== 'test';
+}
+
+export function isPending(status: RevisionStatus): boolean {
+  return status.startsWith('pending-');
 }

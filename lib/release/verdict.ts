@@ -1,4 +1,4 @@
-import type { Failure } from '../failures/failure.ts';
+import { type Failure, fullHint } from '../failures/failure.ts';
 import type { ReleaseState } from './state.ts';
 import { oneLine } from '../util/text.ts';
 
@@ -28,9 +28,9 @@ export function verdictOf(state: ReleaseState): Verdict {
   }
   if (failure) return { status: 'False', reason: failure.kind, message: describeFailure(failure) };
   const reason = state.deleting ? 'Uninstalling' : 'Progressing';
+  const detail = waitingFor ? `: waiting for ${oneLine(waitingFor)}` : '';
   if (rollout) {
     const subject = rollout.revision ? `revision ${rollout.revision}` : 'the release';
-    const detail = waitingFor ? `: waiting for ${oneLine(waitingFor)}` : '';
     return { status: 'Unknown', reason, message: `${doing[rollout.action]} ${subject}${detail}` };
   }
   const [revision] = state.revisions;
@@ -43,11 +43,14 @@ export function verdictOf(state: ReleaseState): Verdict {
     return { status: 'True', reason: 'Deployed', message: [deployed, ...remarks].join('. ') };
   }
   if (hold) return { status: 'Unknown', reason: 'Suspended', message: 'The resource is suspended' };
-  return { status: 'Unknown', reason, message: state.deleting ? 'Uninstalling the release' : 'Preparing a rollout' };
+  const message = state.deleting ? `Uninstalling the release${detail}` : 'Preparing a rollout';
+  return { status: 'Unknown', reason, message };
 }
 
 /** The cause comes first and whole; the hint and the remedy only ever follow it. */
-export function describeFailure({ cause, hint, remedy }: Failure): string {
+export function describeFailure(failure: Failure): string {
+  const { cause, remedy } = failure;
+  const hint = fullHint(failure);
   const parts = [cause];
   if (hint) parts.push(`Hint: ${hint}`);
   if (remedy) parts.push(`Remedy: ${remedy.action} ${remedy.outcome}${remedy.message ? ` (${remedy.message})` : ''}`);

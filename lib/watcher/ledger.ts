@@ -15,7 +15,7 @@ import { type ObjectMeta, type ResourceType, typeName } from '../release/object.
 
 interface ResourceView {
   /** Whether it concerns helmq and its fingerprint, where the CRD is another's and where it is helmq's. */
-  claimed: [boolean, boolean];
+  managed: [boolean, boolean];
   fingerprints: [string, string];
 }
 
@@ -42,6 +42,7 @@ export class Ledger {
   readonly #records = new Map<string, RecordView>();
   readonly #recordKeys = new Map<string, string>();
   readonly #ownCrds = new Set<string>();
+  readonly #referredKinds = new Set<string>();
 
   constructor(dialects: Dialect[]) {
     this.#dialects = new Map(dialects.map((dialect) => [typeName(dialect.type), dialect]));
@@ -54,19 +55,18 @@ export class Ledger {
     versions.set(id, metadata.resourceVersion ?? '');
     const dialect = this.#dialects.get(typeName(type));
     if (dialect) {
-      const claimed: [boolean, boolean] = [concerns(dialect, metadata, false), concerns(dialect, metadata, true)];
+      const managed: [boolean, boolean] = [concerns(dialect, metadata, false), concerns(dialect, metadata, true)];
       this.#resources.set(id, {
-        claimed,
-        fingerprints: [fingerprintOf(metadata, claimed[0]), fingerprintOf(metadata, claimed[1])],
+        managed,
+        fingerprints: [fingerprintOf(metadata, managed[0]), fingerprintOf(metadata, managed[1])],
       });
     }
-    if (type === crds) {
-      const newest = referenceId({ type, name: anyName });
-      versions.set(newest, String(Math.max(Number(versions.get(newest) ?? 0), Number(metadata.resourceVersion))));
-      this.#ownCrds[installedByHelmq(metadata) ? 'add' : 'delete'](metadata.name);
-    }
+    const newest = referenceId({ type, namespace: metadata.namespace, name: anyName });
+    versions.set(newest, String(Math.max(Number(versions.get(newest) ?? 0), Number(metadata.resourceVersion))));
+    if (type === crds) this.#ownCrds[installedByHelmq(metadata) ? 'add' : 'delete'](metadata.name);
     const published = type === releaseRecords ? publishedIn(metadata) : undefined;
     if (published) {
+      for (const reference in published.references) this.#referredKinds.add(kindOf(reference));
       this.#recordKeys.set(id, published.key);
       this.#records.set(published.key, {
         ...published,
@@ -95,6 +95,11 @@ export class Ledger {
     this.#kind(typeName(type)).asOf = Number(resourceVersion);
   }
 
+  /** Whether any record has asked to be woken by an object of a kind. */
+  isReferredTo(type: ResourceType): boolean {
+    return this.#referredKinds.has(typeName(type));
+  }
+
   get tally(): { releases: number; failing: number } {
     return {
       releases: this.#records.size,
@@ -112,7 +117,7 @@ export class Ledger {
     }
     for (const key of this.#resources.keys()) {
       const view = this.#records.has(key) ? undefined : this.#viewOf(key);
-      if (view?.claimed) needs.set(key, view.fingerprint);
+      if (view?.managed) needs.set(key, view.fingerprint);
     }
     return needs;
   }
@@ -135,18 +140,19 @@ export class Ledger {
       const { versions, asOf } = this.#kind(kindOf(id));
       // A view from before the worker's read cannot say that the object has gone.
       const isCurrent = asOf !== undefined && asOf >= Number(seen);
-      if (isCurrent && hasChanged(seen, versions.get(id))) reason += ` ${id}@${versions.get(id)}`;
+      if (isCurrent && hasChanged(seen, versions.get(id) ?? (id.endsWith(anyName) ? '0' : undefined)))
+        reason += ` ${id}@${versions.get(id)}`;
     }
     return reason || undefined;
   }
 
-  #viewOf(key: string): { claimed: boolean; fingerprint: string } | undefined {
+  #viewOf(key: string): { managed: boolean; fingerprint: string } | undefined {
     const kind = kindOf(key);
     if (!this.#isListed(kind) || !this.#isListed(typeName(crds))) return undefined;
     const view = this.#resources.get(key);
     const index = this.#ownCrds.has(kind) ? 1 : 0;
     return {
-      claimed: view?.claimed[index] ?? false,
+      managed: view?.managed[index] ?? false,
       fingerprint: view?.fingerprints[index] ?? fingerprintOf(undefined, false),
     };
   }

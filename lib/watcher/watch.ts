@@ -2,7 +2,7 @@ import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import { configMaps, crds, leases, secrets } from '../kube/types.ts';
-import { referableTypes } from '../reconcile/references.ts';
+import { occasionalTypes, referableTypes } from '../reconcile/references.ts';
 import type { Services } from '../reconcile/services.ts';
 import { heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
 import { releaseRecords } from '../records/record.ts';
@@ -65,7 +65,7 @@ export async function watch(
     clearTimeout(timer);
   };
 
-  const following = kinds.map((kind) => {
+  const startFollowing = (kind: Followed): Promise<void> => {
     const name = typeName(kind.type);
     return follow(kind, {
       kube,
@@ -78,17 +78,26 @@ export async function watch(
       },
       onFault(fault) {
         if (fault && fault !== faults.get(name)) log.warn(`cannot watch ${name}: ${fault}`);
-        if (fault) faults.set(name, fault);
+        // A failure's backoff stands in for an occasional kind, so helmq does its job without one.
+        if (fault && kinds.includes(kind)) faults.set(name, fault);
         else faults.delete(name);
         if (pending.delete(kind) && pending.size === 0) bell.emit('beat');
       },
       pause: (ms) => until('retry', ms).then(() => sleep(50)),
     });
-  });
+  };
+  const following = kinds.map(startFollowing);
+  const unfollowed = new Set(occasionalTypes);
+  const followWhatIsReferredTo = (): void => {
+    for (const type of unfollowed) {
+      if (ledger.isReferredTo(type) && unfollowed.delete(type)) following.push(startFollowing({ type }));
+    }
+  };
 
   const sending = async (): Promise<void> => {
     while (!signal.aborted) {
       changed = false;
+      followWhatIsReferredTo();
       const now = Date.now();
       const needs = ledger.needs(now);
       const scanMs = Date.now() - now;
@@ -132,4 +141,5 @@ export async function watch(
   };
 
   await Promise.all([...following, sending(), beating()]);
+  await Promise.all(following);
 }

@@ -80,7 +80,7 @@ describe('the options of an action', { concurrency: 4 }, () => {
     assert.deepEqual(await echoed(cluster, ns), { a: 1, b: 2 });
   });
 
-  test('another chart is installed afresh, or with InPlaceUpdate upgraded to', async () => {
+  test('another chart is upgraded to or installed afresh as the resource says, and refused if it says neither', async () => {
     const { ns, apply, publish, repository } = await scene(echoChart);
     const named = (name: string) => (publish('1.0.0', echoChart, name), fromRepository(repository, name));
     const uid = async () => (await cluster.find('ConfigMap', ns, 'app')).metadata.uid;
@@ -88,7 +88,17 @@ describe('the options of an action', { concurrency: 4 }, () => {
     const first = await uid();
     await cluster.ready(await apply({ ...named('second'), upgrade: { chartNameChangeStrategy: 'InPlaceUpdate' } }), 2);
     assert.equal(await uid(), first);
-    await cluster.ready(await apply(named('third')), 1);
+    const refused = await apply(named('third'));
+    await cluster.failed(
+      refused,
+      /of the chart second and not third, and the resource does not ask for it to be uninstalled/,
+    );
+    assert.match(
+      (await cluster.condition(refused)).message,
+      /Hint: set spec.upgrade.chartNameChangeStrategy to InPlaceUpdate/,
+    );
+    assert.equal(await uid(), first);
+    await cluster.ready(await apply({ ...named('third'), upgrade: { chartNameChangeStrategy: 'Reinstall' } }), 1);
     assert.notEqual(await uid(), first);
   });
 

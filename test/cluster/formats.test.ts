@@ -16,7 +16,7 @@ const stateOf = (name: string) => items.find((item: Obj) => item.record?.key.nam
 
 async function digestFor(object: Obj) {
   const spec = await k3sDialect(parseSettings({})).readSpec(object, inputsFrom([]));
-  return contentDigest(object, spec, stateOf(object.metadata.name).chart.id);
+  return contentDigest(object.metadata, spec, stateOf(object.metadata.name).chart.id);
 }
 
 /** Creates the sample's objects in order. Each gets a new UID, so what was derived from the old one is put right. */

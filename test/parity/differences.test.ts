@@ -83,6 +83,17 @@ describe('where helmq parts from Helm on purpose', { concurrency: 4 }, () => {
     assert.deepEqual((await cluster.get(theirs)).data, { by: 'them' });
   });
 
+  test('an object that becomes a hook is not pruned, which Helm does', async () => {
+    const ns = await cluster.namespace();
+    const subject = inSteps(
+      { renders: [configMap('main')] },
+      { renders: [configMap('main', { by: 'hook' }, hook('pre-upgrade'))] },
+    );
+    await deploy(ns, subject, 1);
+    await deploy(ns, subject, 2);
+    assert.deepEqual((await cluster.find('ConfigMap', ns, 'main')).data, { by: 'hook' });
+  });
+
   test('an upgrade replaces an object that has only a generateName', async () => {
     const ns = await cluster.namespace();
     const renders = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { generateName: 'made-' } }];

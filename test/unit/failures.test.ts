@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { type Occurrence, withFailedAttempt, withFailure, withRemedyOutcome } from '../../lib/reconcile/failures.ts';
-import { nextDueAt, shouldAlert } from '../../lib/reconcile/schedule.ts';
+import { type Occurrence, withFailedAttempt, withFailure, withRemedyOutcome } from '../../lib/release/failures.ts';
+import { nextDueAt, shouldAlert } from '../../lib/release/schedule.ts';
 import { emptyState, type ReleaseState } from '../../lib/release/state.ts';
 import { verdictOf } from '../../lib/release/verdict.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';

@@ -211,7 +211,7 @@ test('what Flux wrote stands until helmq has a revision, and its answered tokens
 
 test('a resource opts in where the CRD is another controller’s, and may opt out where it is not', () => {
   const claims = (managed: string | undefined, ownsCrd: boolean) =>
-    dialect().claims({ name: 'app', labels: managed ? { 'helmq.dev/managed': managed } : {} }, ownsCrd);
+    dialect().manages({ name: 'app', labels: managed ? { 'helmq.dev/managed': managed } : {} }, ownsCrd);
   assert.deepEqual(
     [claims(undefined, false), claims('true', false), claims(undefined, true), claims('false', true)],
     [false, true, true, false],

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { withFailure, withFreshRetries } from '../../lib/reconcile/failures.ts';
+import { withFailure, withFreshRetries } from '../../lib/release/failures.ts';
 import { emptyState } from '../../lib/release/state.ts';
 
 // While one release probes a repository that is back, the others of a redrive still meet its old outage.

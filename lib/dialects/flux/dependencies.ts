@@ -1,7 +1,9 @@
+import pMap from 'p-map';
 import { ReleaseError } from '../../failures/failure.ts';
 import { conditionsOf } from '../../release/conditions.ts';
 import type { KubeObject } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { valueAt } from '../../util/json.ts';
 import type { Inputs } from '../dialect.ts';
 import { validFields } from '../fields.ts';
 import { helmReleases } from './kinds.ts';
@@ -14,6 +16,7 @@ interface Name {
 }
 
 const maxVisits = 100;
+const listReuseMs = 30_000;
 
 const idOf = ({ namespace, name }: Partial<Name>): string => `${namespace}/${name}`;
 
@@ -39,6 +42,38 @@ export async function checkDependencies(resource: KubeObject, inputs: Inputs, se
       : `dependency '${idOf(dependency)}' ${release ? 'is not ready' : 'does not exist'}`;
     throw new ReleaseError('Blocked', `spec.dependsOn: ${fault}`, { step: 'dependencies' });
   }
+}
+
+/**
+ * Gives a function that finds the releases that depend on one. When many are deleted together they share one list of all
+ * HelmReleases, as long as that is no older than the resource that asks.
+ */
+export function dependantsFinder(): (resource: KubeObject, inputs: Inputs) => Promise<KubeObject[]> {
+  let known: { version: number; expiresAt: number; dependants: Map<string, Name[]> } | undefined;
+  return async (resource, inputs) => {
+    if (!known || known.expiresAt < Date.now() || known.version < Number(resource.metadata.resourceVersion)) {
+      const all = (await inputs.list?.(helmReleases)) ?? [];
+      const version = all.reduce((newest, { metadata }) => Math.max(newest, Number(metadata.resourceVersion)), 0);
+      known = { version, expiresAt: Date.now() + listReuseMs, dependants: dependantsIn(all) };
+    }
+    const names = known.dependants.get(idOf(resource.metadata)) ?? [];
+    const found = await pMap(names, ({ namespace, name }) => inputs.watch(helmReleases, namespace, name), {
+      concurrency: 8,
+    });
+    return found.filter((release) => release !== undefined);
+  };
+}
+
+/** By the ID of the release that they depend on. */
+function dependantsIn(releases: KubeObject[]): Map<string, Name[]> {
+  const dependants = new Map<string, Name[]>();
+  for (const release of releases.filter(({ spec }) => valueAt(spec, ['dependsOn']))) {
+    const { namespace = '', name } = release.metadata;
+    for (const id of dependenciesOf(release).map(idOf)) {
+      if (id !== idOf(release.metadata)) dependants.set(id, [...(dependants.get(id) ?? []), { namespace, name }]);
+    }
+  }
+  return dependants;
 }
 
 /** The shortest way from a release back to itself, through releases that are not Ready. */

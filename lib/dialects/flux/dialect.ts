@@ -3,9 +3,9 @@ import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Dialect } from '../dialect.ts';
 import { fluxCrds } from './crds.ts';
-import { checkDependencies } from './dependencies.ts';
+import { checkDependencies, dependantsFinder } from './dependencies.ts';
 import { deleteGeneratedChart, updateGeneratedChart } from './generated-chart.ts';
-import { mayAdopt, observe } from './history.ts';
+import { mayAdopt, observe, showsInstall } from './history.ts';
 import { fluxFinalizer, helmReleases, sourceTypes } from './kinds.ts';
 import { reportSources } from './source-status.ts';
 import { readRemoval, readSpec } from './spec.ts';
@@ -20,12 +20,16 @@ export function fluxDialect(settings: Settings): Dialect {
     peerFinalizers: [fluxFinalizer],
     crds: fluxCrds,
     survey: { peer: 'flux', optIn: true, namesChart },
-    claims,
+    namesReleaseAfterResource: false,
+    manages,
     isSuspended: (resource) => valueAt(resource, ['spec', 'suspend']) === true,
     requests,
     readRemoval: (resource) => readRemoval(resource, settings),
     readSpec: (resource, inputs) => readSpec(resource, inputs, settings),
     checkDependencies: (resource, inputs) => checkDependencies(resource, inputs, settings),
+    findDependants: dependantsFinder(),
+    showsInstall,
+    asksForReinstall: ({ spec }) => valueAt(spec, ['upgrade', 'chartNameChangeStrategy']) === 'Reinstall',
     mayAdopt,
     observe,
     status,
@@ -45,7 +49,7 @@ function namesChart({ spec }: KubeObject): boolean {
   return names('chartRef') || (has('chart', 'spec', 'chart') && names('chart', 'spec', 'sourceRef'));
 }
 
-function claims({ labels }: ObjectMeta, ownsCrd: boolean): boolean {
+function manages({ labels }: ObjectMeta, ownsCrd: boolean): boolean {
   const managed = labels?.['helmq.dev/managed'];
   return managed === 'true' || (ownsCrd && managed !== 'false');
 }

@@ -1,9 +1,10 @@
 import type { HelmRelease } from '../../helm/release.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { groupOf, type KubeObject, type ObjectRef } from '../../release/object.ts';
+import type { InstalledRelease } from '../../release/observation.ts';
 import type { ReleaseTarget } from '../../release/spec.ts';
 import type { ReleaseState, Revision } from '../../release/state.ts';
-import { isGood } from '../../rollout/revisions.ts';
+import { isGood } from '../../release/revisions.ts';
 import { validFields } from '../fields.ts';
 import { configDigest, postRenderDigests, releaseDigest } from './digests.ts';
 import { releaseSchema } from './schema.ts';
@@ -32,10 +33,25 @@ export function mayAdopt(resource: KubeObject, revision: number): boolean {
   return wanted.postRenderers === observedPostRenderersDigest && wanted.commonMetadata === observedCommonMetadataDigest;
 }
 
+/** Flux sets its finalizer before any install, so only the history in the status is proof of one. */
+export function showsInstall(resource: KubeObject, { target, firstDeployed }: InstalledRelease): boolean {
+  const { history: [last] = [], storageNamespace = resource.metadata.namespace } = statusOf(resource);
+  if (last?.name !== target.name || last.namespace !== target.namespace) return false;
+  const isSameInstall =
+    typeof last.firstDeployed !== 'string' ||
+    !firstDeployed ||
+    toSecond(last.firstDeployed) === toSecond(firstDeployed);
+  return storageNamespace === target.storageNamespace && last.status !== 'uninstalled' && isSameInstall;
+}
+
 /** The part of the status that says what is installed, by which Flux decides to upgrade or uninstall. */
-export function installedStatus(resource: KubeObject, { target, revisions, inventory }: ReleaseState): JsonObject {
+export function installedStatus(
+  resource: KubeObject,
+  { target, revisions, inventory, owned }: ReleaseState,
+): JsonObject {
   const ended = revisions.filter(({ status, observed }) => observed && !status.startsWith('pending-'));
-  if (!target || ended.length === 0) return inheritedStatus(resource, target);
+  // A history would tell Flux, and helmq after a loss of its record, that the release is the resource's to uninstall.
+  if (!target || ended.length === 0 || owned === false) return inheritedStatus(resource, target);
   // Flux keeps the entries back to the one that it would roll back to.
   const good = ended.findIndex((revision, index) => index > 0 && isGood(revision));
   const memo = memoOf(ended.find(({ status }) => status === 'deployed'));

@@ -1,8 +1,8 @@
 import { sha256 } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
-import type { PostRender, ReleaseSpec, ReleaseTarget } from '../../release/spec.ts';
+import type { PostRender, ReleaseSpec, ReleaseTarget, Removal } from '../../release/spec.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Inputs, Removal } from '../dialect.ts';
+import type { Inputs } from '../dialect.ts';
 import { actorFor, checkedTarget, parseFields, validFields, withoutBlanks } from '../fields.ts';
 import { configDigest, postRenderDigests } from './digests.ts';
 import type { Memo } from './history.ts';
@@ -56,6 +56,7 @@ export function readRemoval(resource: KubeObject, settings: Settings): Removal {
     },
     actor: actorFor('helm-controller', metadata.namespace ?? '', settings, fields.serviceAccountName),
     uninstall: uninstallPolicy(fields),
+    skipHooksField: 'spec.uninstall.disableHooks',
   };
 }
 

@@ -1,6 +1,7 @@
-import { type Condition, withTransitionTimes } from '../../release/conditions.ts';
+import { type Condition, conditionsOf, withTransitionTimes } from '../../release/conditions.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
+import type { InstalledRelease } from '../../release/observation.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { verdictOf } from '../../release/verdict.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -9,15 +10,19 @@ import { k3sCrds } from './crds.ts';
 import { helmChartConfigs, helmCharts } from './schema.ts';
 import { readRemoval, readSpec } from './spec.ts';
 
+const k3sFinalizer = 'wrangler.cattle.io/on-helm-chart-remove';
+
 export function k3sDialect(settings: Settings): Dialect {
   return {
     type: helmCharts,
     referencedTypes: [helmChartConfigs],
     finalizer: ownFinalizer,
-    peerFinalizers: ['wrangler.cattle.io/on-helm-chart-remove'],
+    peerFinalizers: [k3sFinalizer],
     crds: k3sCrds,
     survey,
-    claims,
+    namesReleaseAfterResource: true,
+    manages,
+    showsInstall,
     isSuspended: () => false,
     requests: () => ({}),
     readRemoval: (resource) => readRemoval(resource, settings),
@@ -36,11 +41,27 @@ const survey: Survey = {
       : [],
 };
 
-function claims({ annotations = {} }: ObjectMeta, ownsCrd: boolean): boolean {
+function manages({ annotations = {} }: ObjectMeta, ownsCrd: boolean): boolean {
   if ('helmcharts.helm.cattle.io/unmanaged' in annotations) return false;
   const manager = annotations['helmcharts.cattle.io/managed-by'];
   // A resource exported from k3s still names its controller, which does not run where the CRD is helmq's.
   return manager === 'helmq' || (ownsCrd && (!manager || manager === 'helm-controller'));
+}
+
+function showsInstall(resource: KubeObject, { firstDeployed = '', isByHelmq }: InstalledRelease): boolean {
+  const { finalizers, generation = 0, deletionTimestamp } = resource.metadata;
+  if (finalizers?.includes(k3sFinalizer)) return true;
+  // helmq reports Ready only for a release that is the resource's, but that must have been this very release.
+  const {
+    status,
+    observedGeneration,
+    lastTransitionTime = '',
+  } = conditionsOf(resource).find(({ type }) => type === 'Ready') ?? {};
+  if (status !== 'True') return false;
+  // k3s's own CRD drops the generation and the time.
+  if (observedGeneration === undefined) return isByHelmq;
+  const isOfThisSpec = observedGeneration === generation - (deletionTimestamp ? 1 : 0);
+  return isOfThisSpec && Date.parse(firstDeployed) < Date.parse(lastTransitionTime) + 1000;
 }
 
 function status(resource: KubeObject, state: ReleaseState, now: number): JsonObject {

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../../release/object.ts';
 import { helmPolicies } from '../../release/policies.ts';
-import type { ApplyPolicy, FailurePolicy, ReleaseSpec } from '../../release/spec.ts';
+import type { ApplyPolicy, FailurePolicy, ReleaseSpec, Removal } from '../../release/spec.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Inputs, Removal } from '../dialect.ts';
+import type { Inputs } from '../dialect.ts';
 import { actorFor, checkedTarget, parseFields, validFields, withoutBlanks } from '../fields.ts';
 import { type ChartFields, chartSchema, configSchema, helmChartConfigs } from './schema.ts';
 import { chartSource } from './source.ts';

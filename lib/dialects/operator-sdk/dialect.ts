@@ -5,7 +5,7 @@ import { matchesLabels } from '../../release/selector.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Dialect } from '../dialect.ts';
 import { prefix, readRemoval, readSpec } from './spec.ts';
-import { status } from './status.ts';
+import { showsInstall, status } from './status.ts';
 import { naming, overridesOf, readWatches, type Watch } from './watches-file.ts';
 
 const finalizer = `${prefix}/uninstall-release`;
@@ -24,10 +24,12 @@ export async function operatorSdkDialects(settings: Settings, kube?: KubeClient)
       peerFinalizers: [finalizer, 'uninstall-helm-release'],
       crds: () => [crdFor(type, watch)],
       survey: { peer: 'operator-sdk', optIn: false },
-      claims: ({ labels }) => matchesLabels(watch.selector, labels),
+      namesReleaseAfterResource: true,
+      showsInstall: (resource, release) => showsInstall(resource, release, watch.chartName),
+      manages: ({ labels }) => matchesLabels(watch.selector, labels),
       isSuspended: () => false,
       requests: () => ({}),
-      readRemoval: (resource) => readRemoval(resource, watch, settings),
+      readRemoval: (resource) => readRemoval(resource, settings),
       readSpec: (resource) => new Promise((resolve) => resolve(readSpec(resource, watch, overrides, settings))),
       status,
     };

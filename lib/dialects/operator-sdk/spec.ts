@@ -3,9 +3,8 @@ import { parseDuration } from '../../util/duration.ts';
 import { isJsonObject, type JsonObject } from '../../util/json.ts';
 import { type KubeObject, refOf } from '../../release/object.ts';
 import { helmPolicies } from '../../release/policies.ts';
-import type { FailurePolicy, Ownership, ReleaseSpec } from '../../release/spec.ts';
+import type { FailurePolicy, Ownership, ReleaseSpec, Removal } from '../../release/spec.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Removal } from '../dialect.ts';
 import { actorFor, checkedTarget } from '../fields.ts';
 import type { Watch } from './watches-file.ts';
 
@@ -15,20 +14,20 @@ const defaultPeriodMs = 60_000;
 // operator-sdk runs Helm 3.
 const helm3 = { method: 'client', strictFields: false } as const;
 
-export function readRemoval(resource: KubeObject, watch: Watch, settings: Settings): Removal {
+export function readRemoval(resource: KubeObject, settings: Settings): Removal {
   const { name, namespace = 'default' } = resource.metadata;
   return {
     target: { name, namespace, storageNamespace: namespace, driver: 'secret' },
     actor: actorFor('helm', namespace, settings),
     uninstall: { ...helmPolicies().uninstall, wait: flag(resource, 'uninstall-wait') ?? false },
-    onlyChart: watch.chartName,
+    ownsObjects: true,
   };
 }
 
 export function readSpec(resource: KubeObject, watch: Watch, overrides: JsonObject, settings: Settings): ReleaseSpec {
   const values = resource.spec ?? {};
   if (!isJsonObject(values)) throw new ReleaseError('Permanent', 'spec: must be a map of values', { step: 'spec' });
-  const { target, actor, uninstall } = readRemoval(resource, watch, settings);
+  const { target, actor, uninstall } = readRemoval(resource, settings);
   const helm = helmPolicies();
   const intervalMs = periodOf(resource, watch);
   const overridden = Object.keys(watch.overrideValues);

@@ -1,7 +1,8 @@
 import type { Failure } from '../../failures/failure.ts';
 import { type Condition, conditionsOf, withTransitionTimes } from '../../release/conditions.ts';
-import type { JsonObject } from '../../util/json.ts';
+import { type JsonObject, valueAt } from '../../util/json.ts';
 import type { KubeObject } from '../../release/object.ts';
+import type { InstalledRelease } from '../../release/observation.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { describeFailure, verdictOf } from '../../release/verdict.ts';
 
@@ -17,8 +18,16 @@ export function status(resource: KubeObject, state: ReleaseState, now: number): 
   return {
     observedGeneration: state.resource?.generation,
     conditions: withTransitionTimes(conditions, resource, now),
-    deployedRelease: deployed?.status === 'True' ? { name: resource.metadata.name } : undefined,
+    deployedRelease:
+      deployed?.status === 'True' && state.owned !== false ? { name: resource.metadata.name } : undefined,
   };
+}
+
+/** The operator and helmq both make the resource the owner of each revision that they store for it. */
+export function showsInstall(resource: KubeObject, release: InstalledRelease, chartName: string): boolean {
+  const { uid = '', name } = resource.metadata;
+  const isInStatus = valueAt(resource, ['status', 'deployedRelease', 'name']) === name;
+  return release.ownerUids.includes(uid) || (isInStatus && release.chartName === chartName);
 }
 
 function deployedCondition(resource: KubeObject, state: ReleaseState): Condition | undefined {

@@ -1,28 +1,26 @@
+import { ReleaseError } from '../../failures/failure.ts';
 import { formatManifest, type ManifestObject, parseManifest } from '../../helm/manifest.ts';
 import type { HelmRelease } from '../../helm/release.ts';
 import { ignoring } from '../../kube/error.ts';
 import { namespaces } from '../../kube/types.ts';
-import { contentDigest } from '../../release/digests.ts';
-import { sameJson, valueAt } from '../../util/json.ts';
+import type { Preflight } from '../../release/commands.ts';
+import { hooksFor } from '../../release/hooks.ts';
 import { groupOf, type KubeObject } from '../../release/object.ts';
-import type { ReleaseSpec } from '../../release/spec.ts';
-import { hasChart, hasSameInputs } from '../../rollout/adopt.ts';
+import { preflightFor, refuseNewDriver } from '../../release/plan.ts';
+import { isSameRelease, releaseName, type ReleaseSpec } from '../../release/spec.ts';
 import type { RolloutContext } from '../../rollout/context.ts';
-import { isAsLeft } from '../../rollout/decide.ts';
-import { fullInventory } from '../../rollout/history.ts';
-import { hooksFor } from '../../rollout/hooks.ts';
-import { withOwnership } from '../../rollout/ownership.ts';
-import { needsReinstall } from '../../rollout/rename.ts';
-import { preflight } from '../../rollout/preflight.ts';
-import { fallBack } from '../../rollout/send.ts';
-import { newApplyRollout } from '../../rollout/store-pending.ts';
+import { loadRevision } from '../../rollout/objects/manifest.ts';
+import { withOwnership } from '../../rollout/objects/marks.ts';
+import { checkRevision, rolloutFor } from '../../rollout/prepare/revision.ts';
+import { valueAt } from '../../util/json.ts';
 import { learnEarlierSecrets } from '../earlier-secrets.ts';
 import { explainError } from '../explain.ts';
 import type { Explanation } from '../explanation.ts';
 import { Inspection, type Inspector, type Subject } from '../inspection.ts';
 import { type Change, changeBetween, type Versions } from './change.ts';
 import { dryApply, dryInstallCrds, dryPrune } from './dry-run.ts';
-import { definitionOf, nextRevision } from './next-revision.ts';
+import { chartCrds, definitionOf, nextRevision } from './next-revision.ts';
+import { previewPass, previewPlan } from './plan.ts';
 
 export interface Difference {
   /**
@@ -39,7 +37,7 @@ export interface Difference {
   failure?: Explanation;
 }
 
-type Plan = Pick<Difference, 'action' | 'hooks'> & { versions: Versions[] };
+type Prediction = Pick<Difference, 'action' | 'hooks'> & { versions: Versions[] };
 
 /** What the next rollout would change, by server-side dry run. It writes nothing, and a release's failure is a result. */
 export async function diffRelease(inspector: Inspector, subject: Subject): Promise<Difference> {
@@ -48,7 +46,7 @@ export async function diffRelease(inspector: Inspector, subject: Subject): Promi
   try {
     const context = await inspection.context();
     if (!context) throw new Error('a diff needs a cluster');
-    const { action, hooks, versions } = await plan(inspection, context);
+    const { action, hooks, versions } = await predict(inspection, context);
     inspection.secrets.addObjects(versions.flatMap(({ before }) => before ?? []));
     return {
       action,
@@ -68,44 +66,50 @@ export async function diffRelease(inspector: Inspector, subject: Subject): Promi
   }
 }
 
-async function plan(inspection: Inspection, context: RolloutContext): Promise<Plan> {
+async function predict(inspection: Inspection, context: RolloutContext): Promise<Prediction> {
   const { limits, subject } = inspection;
-  const { state } = context;
-  const [spec, chart] = [await inspection.spec(), await inspection.chart()];
+  const spec = await inspection.spec();
+  await inspection.chart();
   if (subject.dialect.isSuspended(subject.resource))
     limits.add('the resource is suspended: nothing changes until it is resumed');
-  if (state.target && !sameJson(state.target, spec.target)) {
-    limits.add(
-      `the Helm release ${state.target.storageNamespace}/${state.target.name} is uninstalled first, which is not shown`,
-    );
-    Object.assign(state, { inventory: [], revisions: [] });
-  }
-  const newest = (await inspection.history()).at(-1);
-  const baseline = await inspection.baseline();
-  const action = inspection.action ?? 'install';
+  checkMove(subject, spec, limits);
   await learnEarlierSecrets(inspection);
-  state.inventory = await fullInventory(context);
-  const last = newest && (await context.store.load(newest.number))?.release;
-  const place = { revision: (newest?.number ?? 0) + 1, baseline: baseline?.number };
-  const rollout = newApplyRollout(spec, action, { ...place, follows: action === 'upgrade' ? last : undefined });
+  const pass = await previewPass(inspection, context);
+  const plan = await previewPlan(inspection, context, pass);
+  const request = preflightFor(pass, spec);
+  if (plan.next === 'reinstall') {
+    const installed = pass.observed.decoded?.baseline?.chartName;
+    limits.add(
+      `the chart ${installed} is uninstalled first, so even the objects that do not change are deleted and made again`,
+    );
+  }
+  if (plan.next === 'reinstall' || plan.next === 'deploy') return predictRollout(inspection, context, request);
 
-  const deployed = newest?.status === 'deployed' ? last : undefined;
-  const [known] = state.revisions;
   // A render may be random, so a revision that stays is compared as it was stored.
-  const drift = async (release: HelmRelease): Promise<Omit<Plan, 'action'>> => {
-    const lenient = { ...rollout, policy: { ...rollout.policy, forceConflicts: true } };
-    return { hooks: [], versions: await dryApply({ context, release, rollout: lenient, hasPrelude: false, limits }) };
-  };
-  if (deployed && isAsLeft(known, newest) && known?.digest === contentDigest(subject.resource, spec, chart.id)) {
-    return { action: 'none', ...(await drift(deployed)) };
-  }
-  if (action === 'upgrade') checkRename(spec, baseline?.release.chart.metadata.name, chart.name, limits);
-  const { release, crds } = await nextRevision(inspection);
-  const mayAdopt = deployed && (subject.dialect.mayAdopt?.(subject.resource, deployed.version) ?? true);
-  if (mayAdopt && !isAsLeft(known, newest) && hasChart(deployed, chart) && hasSameInputs(deployed, release)) {
-    return { action: 'adopt', ...(await drift(deployed)) };
-  }
+  const { release } = await loadRevision(context, request.revision - 1);
+  const strict = await rolloutFor(context, request);
+  const rollout = { ...strict, policy: { ...strict.policy, forceConflicts: true } };
+  const versions = await dryApply({ context, release, rollout, hasPrelude: false, limits });
+  return { action: plan.next === 'keep' ? 'none' : 'adopt', hooks: [], versions };
+}
 
+function checkMove({ state }: Subject, { target }: ReleaseSpec, limits: Set<string>): void {
+  if (!state?.target || !(state.owned ?? state.revisions.length > 0)) return;
+  const cause = refuseNewDriver(state.target, target);
+  if (cause) throw new ReleaseError('Permanent', cause, { step: 'spec' });
+  if (!isSameRelease(state.target, target)) {
+    limits.add(`the Helm release ${releaseName(state.target)} is uninstalled first, which is not shown`);
+  }
+}
+
+async function predictRollout(
+  inspection: Inspection,
+  context: RolloutContext,
+  request: Preflight,
+): Promise<Prediction> {
+  const { limits } = inspection;
+  const { spec, action } = request;
+  const { release, crds } = await nextRevision(inspection);
   inspection.step = 'crds';
   const first = [
     ...(await dryInstallCrds(context, crds, spec[action])),
@@ -114,18 +118,17 @@ async function plan(inspection: Inspection, context: RolloutContext): Promise<Pl
   inspection.step = 'preflight';
   const { served, awaited } = await partByKind(context, release, crds);
   const checkable = awaited.length > 0 ? { ...release, manifest: formatManifest(served) } : release;
-  const { refusals } = await preflight(context, checkable, rollout, spec[action].takeOwnership);
-  if (refusals.length > 0) fallBack(rollout);
+  const { rollout } = await checkRevision(context, checkable, request, () => chartCrds(inspection));
 
   inspection.step = 'apply';
-  const hooksAt = (event: string): Plan['hooks'] =>
-    hooksFor(release, event, rollout).map(({ kind, name }) => ({ event, kind, name }));
+  const hooksAt = (event: string): Prediction['hooks'] =>
+    hooksFor(release.hooks, event, rollout).map(({ kind, name }) => ({ event, kind, name }));
   const [before, after] = [hooksAt(`pre-${action}`), hooksAt(`post-${action}`)];
   const definesKinds =
     crds.length > 0 || served.some(({ object }) => groupOf(object.apiVersion) === 'apiextensions.k8s.io');
   const run = { context, release: checkable, rollout, hasPrelude: before.length > 0 || definesKinds, limits };
   const unchecked = awaited.map((object) => ({ after: withOwnership(object, release, rollout.ownership) }));
-  const versions = [...first, ...(await dryApply(run)), ...unchecked, ...(await dryPrune(run))];
+  const versions = [...first, ...(await dryApply(run)), ...unchecked, ...(await dryPrune(run, request.inventory))];
   return { action, hooks: [...before, ...after], versions };
 }
 
@@ -146,13 +149,6 @@ async function partByKind(
     else awaited.push({ ...item.object, metadata: { ...metadata, namespace } });
   }
   return { served, awaited };
-}
-
-function checkRename(spec: ReleaseSpec, installed: string | undefined, next: string, limits: Set<string>): void {
-  if (!needsReinstall(spec, installed, next)) return;
-  limits.add(
-    `the chart ${installed} is uninstalled first, so even the objects that do not change are deleted and made again`,
-  );
 }
 
 async function newNamespace(

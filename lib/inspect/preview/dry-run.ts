@@ -3,16 +3,17 @@ import type { HelmRelease } from '../../helm/release.ts';
 import { asReleaseError, refusedContent } from '../../kube/api-failure.ts';
 import { applyObject } from '../../kube/apply.ts';
 import { foldManagers, helmManagers } from '../../kube/field-managers.ts';
-import { describeObject, identityOf, type KubeObject } from '../../release/object.ts';
+import { describeObject, type KubeObject, type ObjectRef } from '../../release/object.ts';
+import { droppedObjects } from '../../release/plan.ts';
 import type { DeployPolicy } from '../../release/spec.ts';
 import type { ApplyRollout } from '../../release/state.ts';
-import { forEachObject } from '../../rollout/batches.ts';
+import { forEachObject } from '../../rollout/objects/batches.ts';
 import type { RolloutContext } from '../../rollout/context.ts';
-import { objectsOf } from '../../rollout/objects.ts';
-import { withOwnership } from '../../rollout/ownership.ts';
-import { place, type Placed } from '../../rollout/place.ts';
-import { findRemovable } from '../../rollout/remove.ts';
-import { applyOptions, baselineOf } from '../../rollout/send.ts';
+import { contentsOf, objectsOf } from '../../rollout/objects/manifest.ts';
+import { outlastsUpgrade, withOwnership } from '../../rollout/objects/marks.ts';
+import { place, type Placed } from '../../rollout/objects/place.ts';
+import { findRemovable } from '../../rollout/delete.ts';
+import { applyOptions, baselineOf } from '../../rollout/objects/send.ts';
 import type { Versions } from './change.ts';
 
 export interface DryRun {
@@ -69,13 +70,15 @@ function excuse({ hasPrelude, limits }: DryRun, { ref }: Placed, error: unknown)
 }
 
 /** What the prune step would delete. */
-export async function dryPrune({ context, release }: DryRun): Promise<Versions[]> {
-  const wanted = new Set((await objectsOf(context, release, 'skip')).map(({ ref }) => identityOf(ref)));
-  const unwanted = context.state.inventory.filter((ref) => !wanted.has(identityOf(ref))).map((ref) => ({ ref }));
-  return forEachObject(unwanted, async ({ ref }) => {
-    const found = await findRemovable(context, ref);
-    return { before: found && (await context.kube.get(found.address)) };
-  });
+export async function dryPrune({ context, release, rollout }: DryRun, inventory: ObjectRef[]): Promise<Versions[]> {
+  const dropped = droppedObjects(inventory, await contentsOf(context, release, 'skip'), rollout.crds);
+  return forEachObject(
+    dropped.map((ref) => ({ ref })),
+    async ({ ref }) => {
+      const found = await findRemovable(context, ref, outlastsUpgrade);
+      return { before: found && (await context.kube.get(found.address)) };
+    },
+  );
 }
 
 /** What installing the chart's `crds/` would do. */

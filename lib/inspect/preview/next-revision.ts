@@ -3,8 +3,8 @@ import type { HelmRelease } from '../../helm/release.ts';
 import { renderCrds } from '../../helm/render.ts';
 import { valueAt } from '../../util/json.ts';
 import { groupOf } from '../../release/object.ts';
-import { labelledCrds } from '../../rollout/crds.ts';
-import { renderRequest } from '../../rollout/render.ts';
+import { labelledCrds } from '../../rollout/prepare/crds.ts';
+import { renderRequest } from '../../rollout/prepare/render.ts';
 import { type Inspection, isUnservedKind } from '../inspection.ts';
 import { objectsIn } from '../trace/evidence.ts';
 
@@ -15,13 +15,23 @@ export interface NextRevision {
 }
 
 /** Renders what the next rollout would, without installing the chart's CRDs first. */
-export async function nextRevision(inspection: Inspection): Promise<NextRevision> {
-  const [spec, chart] = [await inspection.spec(), await inspection.chart()];
+export function nextRevision(inspection: Inspection): Promise<NextRevision> {
+  return (inspection.nextRevision ??= renderNext(inspection));
+}
+
+/** The objects of the chart's `crds/`, whether or not the rollout installs them. */
+export async function chartCrds(inspection: Inspection): Promise<ManifestObject[]> {
+  const request = renderRequest(await inspection.spec(), await inspection.chart(), inspection.action ?? 'install');
+  return renderCrds(request, await inspection.renderContext());
+}
+
+async function renderNext(inspection: Inspection): Promise<NextRevision> {
+  const spec = await inspection.spec();
+  await inspection.chart();
   await inspection.history();
   const action = inspection.action ?? 'install';
   inspection.step = 'crds';
-  const request = renderRequest(spec, chart, action);
-  const found = spec[action].crds === 'skip' ? [] : await renderCrds(request, await inspection.renderContext());
+  const found = spec[action].crds === 'skip' ? [] : await chartCrds(inspection);
   const crds = labelledCrds(found, spec);
   const release = await inspection.render().catch((error: unknown) => {
     const { apiVersion = '', kind = '' } = (isUnservedKind(error) && error.object) || {};

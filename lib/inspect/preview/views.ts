@@ -1,5 +1,5 @@
 // The shapes of `-o json`. They are a promise to scripts: add fields, and never rename or remove one.
-import type { Action, FailureKind, Step } from '../../failures/failure.ts';
+import { type Action, type FailureKind, fullHint, type Step } from '../../failures/failure.ts';
 import type { JsonObject } from '../../util/json.ts';
 import type { ReleaseKey } from '../../release/key.ts';
 import type { KubeObject, ObjectRef } from '../../release/object.ts';
@@ -95,7 +95,8 @@ function outcomeView({ limits, failure }: { limits: string[]; failure?: Explanat
 }
 
 function findingsView(explanation: Explanation): FindingsView {
-  const { kind = null, step = null, action = null, cause, hint = null, object, limits } = explanation;
+  const { kind = null, step = null, action = null, cause, object, limits } = explanation;
+  const hint = fullHint(explanation) ?? null;
   return {
     ...{ kind, step, action, cause, hint },
     object: object ? objectView(object) : null,

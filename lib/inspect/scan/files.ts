@@ -34,7 +34,7 @@ export async function scanFiles(
       ...{ apiVersion, kind, namespace: metadata.namespace ?? null, name: metadata.name },
       ...{ file: document.file, line: document.line },
       ...(unjudged(release, isPatch(document)) ?? (await judge(release, catalog))),
-      manager: optIn && dialect.claims(metadata, false) ? 'helmq' : peer,
+      manager: optIn && dialect.manages(metadata, false) ? 'helmq' : peer,
       takeover: null,
     });
   }

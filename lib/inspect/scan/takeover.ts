@@ -2,15 +2,14 @@ import { parseManifest } from '../../helm/manifest.ts';
 import type { HelmRelease } from '../../helm/release.ts';
 import { asReleaseError } from '../../kube/api-failure.ts';
 import { hasCode } from '../../kube/error.ts';
+import { otherOperationEndsAt } from '../../release/decide/other-writer.ts';
 import { identityOf, type KubeObject, refOf } from '../../release/object.ts';
-import { emptyState } from '../../release/state.ts';
-import { oneLine, shortened } from '../../util/text.ts';
-import { hasChart, hasSameInputs } from '../../rollout/adopt.ts';
-import { decide } from '../../rollout/decide.ts';
-import { needsReinstall } from '../../rollout/rename.ts';
+import type { Reason } from '../../release/plan.ts';
+import { counted, oneLine, shortened } from '../../util/text.ts';
 import type { Inspection } from '../inspection.ts';
 import { changeBetween } from '../preview/change.ts';
 import { nextRevision } from '../preview/next-revision.ts';
+import { previewPass, previewPlan } from '../preview/plan.ts';
 import type { Takeover } from './report.ts';
 
 type Outlook = Pick<Takeover, 'action' | 'message'> & Partial<Pick<Takeover, 'changes'>>;
@@ -33,41 +32,42 @@ function outlookAfter(error: unknown): Outlook {
 
 async function outlook(inspection: Inspection): Promise<Outlook> {
   const { dialect, resource } = inspection.subject;
-  const [spec, history] = [await inspection.spec(), await inspection.history()];
+  const [spec, context] = [await inspection.spec(), await inspection.context()];
+  if (!context) throw new Error('a scan of releases needs a cluster');
   if (dialect.isSuspended(resource)) inspection.limits.add('nothing happens until the resource is resumed');
-  const digests = { inputs: '', chart: '', content: '' };
-  const decision = decide({ state: emptyState(), spec, history, digests, insisted: false, now: Date.now() });
-  if (decision.next === 'await-writer') {
-    const { number, status } = decision.newest;
+  const pass = await previewPass(inspection, context);
+  const { number, status } = pass.observed.history?.entries.at(-1) ?? {};
+  if (otherOperationEndsAt({ ...pass, now: Date.now() }, spec) !== undefined) {
     return { action: 'blocked', message: `revision ${number} is ${status}: helmq would wait for it to end` };
   }
 
+  const plan = await previewPlan(inspection, context, pass);
+  if (plan.next === 'adopt' || plan.next === 'keep') {
+    const drift = spec.drift?.repair ? ', and drift from it is repaired' : '';
+    return { action: 'adopt', message: `revision ${number} stays as it is${drift}` };
+  }
   const chart = await inspection.chart();
-  const baseline = await inspection.baseline();
-  const stored = baseline?.release;
-  const installed = stored?.chart.metadata;
-  const reinstalls = needsReinstall(spec, installed?.name, chart.name);
-  const { release } = await nextRevision(inspection);
-  const changes = changesBetween(stored, release, inspection);
+  const stored = (await inspection.baseline())?.release;
+  const changes = changesBetween(stored, (await nextRevision(inspection)).release, inspection);
   const wanted = `${chart.name} ${chart.version}`;
-  if (!stored || inspection.action === 'install')
+  const deployed = `${stored?.chart.metadata.name} ${stored?.chart.metadata.version}`;
+  if (plan.next === 'reinstall')
+    return { action: 'reinstall', message: `${deployed} would be uninstalled, and ${wanted} installed`, changes };
+  if (inspection.action === 'install')
     return { action: 'install', message: `no revision is deployed: ${wanted} would be installed`, changes };
 
-  const { version } = stored;
-  const deployed = `${installed?.name} ${installed?.version}`;
-  if (reinstalls)
-    return { action: 'reinstall', message: `${deployed} would be uninstalled, and ${wanted} installed`, changes };
-  const upgrade = (reason: string): Outlook => {
-    const effect = `${changes.length} ${changes.length === 1 ? 'object' : 'objects'} would change`;
-    return { action: 'upgrade', message: `${reason}: ${effect}`, changes };
+  const reasons: Record<Reason, string> = {
+    asked: `revision ${number} was made from other inputs`,
+    'not-deployed': `revision ${number} is ${status}`,
+    'other-chart': `${deployed} is deployed, and the resource asks for ${wanted}`,
+    'other-inputs': `revision ${number} has other values or chart files`,
+    'other-patches': `revision ${number} may be patched differently`,
   };
-  if (decision.next !== 'deploy' || !decision.adopt)
-    return upgrade(`revision ${history.at(-1)?.number} is ${history.at(-1)?.status}`);
-  if (!hasChart(stored, chart)) return upgrade(`${deployed} is deployed, and the resource asks for ${wanted}`);
-  if (!hasSameInputs(stored, release)) return upgrade(`revision ${version} has other values or chart files`);
-  if (dialect.mayAdopt?.(resource, version) === false) return upgrade(`revision ${version} may be patched differently`);
-  const drift = spec.drift?.repair ? ', and drift from it is repaired' : '';
-  return { action: 'adopt', message: `revision ${version} stays as it is${drift}` };
+  return {
+    action: 'upgrade',
+    message: `${reasons[plan.because]}: ${counted(changes.length, 'object')} would change`,
+    changes,
+  };
 }
 
 function changesBetween(

@@ -47,6 +47,12 @@ function hasCrds(files: ChartFile[]): boolean {
   return files.some(({ path, subchart }) => (subchart ? hasCrds(subchart) : ownPath(path).startsWith('crds/')));
 }
 
+function mentionsLookup(files: ChartFile[]): boolean {
+  return files.some((file) =>
+    file.subchart ? mentionsLookup(file.subchart) : isTemplate(file) && file.data.includes('lookup'),
+  );
+}
+
 /** Makes the chart that Helm gets from what a source holds. */
 export async function prepare(
   content: ChartContent,
@@ -69,7 +75,7 @@ export async function prepare(
   files = await editFiles(files, (file) => (isSchema(file) ? guard(file) : file));
 
   const archive = (files === content.files && content.archive) || (await pack(files));
-  const chart = { archive, name: metadata.name, version };
+  const chart = { archive, name: metadata.name, version, mayLookUp: mentionsLookup(files) };
   if (!hasCrds(files)) return chart;
   const bare = await editFiles(files, (file) => (isSchema(file) || isTemplate(file) ? undefined : file));
   return { ...chart, crdsArchive: await pack(bare) };

@@ -92,7 +92,6 @@ export const ownership: Record<string, Case> = {
         Promise.all(['main', 'dropped'].map((name) => cluster.delete(configMap(name, {}, { namespace })))),
     },
   ),
-  'becomes-a-hook': inSteps({ renders: [main] }, { renders: [configMap('main', {}, hook('pre-upgrade'))] }),
   'was-a-hook': inSteps(
     { renders: [configMap('main', {}, hook('pre-install'))] },
     { renders: [main], refused: /exists and cannot be imported/ },

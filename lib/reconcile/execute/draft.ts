@@ -1,0 +1,59 @@
+import type { ManifestObject } from '../../helm/manifest.ts';
+import { renderCrds } from '../../helm/render.ts';
+import type { Executors } from '../../release/commands.ts';
+import { identityOf } from '../../release/object.ts';
+import type { ReleaseSpec } from '../../release/spec.ts';
+import type { RolloutContext } from '../../rollout/context.ts';
+import { loadRevision } from '../../rollout/objects/manifest.ts';
+import { hasSameInputs } from '../../rollout/prepare/compare.ts';
+import { installCrds } from '../../rollout/prepare/crds.ts';
+import { createNamespace } from '../../rollout/prepare/namespace.ts';
+import { renderOver, renderRequest } from '../../rollout/prepare/render.ts';
+import { asPending, checkRevision, prepareRollback, storable } from '../../rollout/prepare/revision.ts';
+import type { Worker } from '../worker.ts';
+
+/** The next revision, up to the moment that it can be stored. */
+export const draftExecutors = {
+  async 'install-crds'(worker, { spec, action }, pass) {
+    const context = worker.context(pass);
+    return installCrds(context, await chartCrds(worker, context, spec, action), spec, spec[action]);
+  },
+
+  async render(worker, command, pass) {
+    const context = worker.context(pass);
+    const rendered = (worker.materials.rendered = await renderOver(context, command, worker.material('chart')));
+    if (command.compareWith === undefined) return {};
+    return { hasSameInputs: hasSameInputs((await loadRevision(context, command.compareWith)).release, rendered) };
+  },
+
+  async preflight(worker, command, pass) {
+    const { spec, action, revision } = command;
+    const context = worker.context(pass);
+    // An earlier rollout of this pass may have changed any of them.
+    context.live.clear();
+    const release = asPending(worker.material('rendered'), command);
+    // A namespace that is made here was not there before the release, although the apply will find it.
+    const namespace = identityOf({ apiVersion: 'v1', kind: 'Namespace', name: release.namespace });
+    const isNew = action === 'install' && spec.install.createNamespace && (await createNamespace(context, release));
+    if (isNew) context.live.set(namespace, undefined);
+    const prepared = await checkRevision(context, release, command, () => chartCrds(worker, context, spec, action));
+    if (isNew) context.live.delete(namespace);
+    const follows = action === 'upgrade' ? await context.store.load(revision - 1) : undefined;
+    worker.materials.storable = await storable(context, release, prepared, follows);
+    return prepared;
+  },
+
+  async 'prepare-rollback'(worker, command, pass) {
+    worker.materials.storable = await prepareRollback(worker.context(pass), command);
+    return worker.materials.storable.prepared;
+  },
+} satisfies Partial<Executors<Worker>>;
+
+async function chartCrds(
+  worker: Worker,
+  context: RolloutContext,
+  spec: ReleaseSpec,
+  action: 'install' | 'upgrade',
+): Promise<ManifestObject[]> {
+  return (worker.materials.crds ??= await renderCrds(renderRequest(spec, worker.material('chart'), action), context));
+}

@@ -1,0 +1,71 @@
+import type { Executors } from '../../release/commands.ts';
+import { named } from '../../rollout/context.ts';
+import { carryOut } from '../../rollout/delete.ts';
+import { faultOf } from '../../rollout/fault.ts';
+import { checkAbandonedHook, checkHook } from '../../rollout/hooks/check.ts';
+import { createHook } from '../../rollout/hooks/create.ts';
+import { firstExisting, objectsOfHooks } from '../../rollout/hooks/objects.ts';
+import { applyObjects } from '../../rollout/objects/apply.ts';
+import { checkDrift } from '../../rollout/objects/drift.ts';
+import { handOverToHelmCli } from '../../rollout/objects/hand-over.ts';
+import { loadRevision } from '../../rollout/objects/manifest.ts';
+import { findMissing } from '../../rollout/objects/missing.ts';
+import { checkGone, checkReady } from '../../rollout/objects/wait.ts';
+import type { Worker } from '../worker.ts';
+
+/** The release's objects and hooks. */
+export const objectExecutors = {
+  async 'apply-objects'(worker, { rollout, positions }, pass) {
+    const { refusals, ...sent } = await applyObjects(worker.context(pass), rollout, positions);
+    const faults = refusals.map(({ position, error }) => ({
+      position,
+      fault: faultOf(error, 'apply', worker.secrets),
+    }));
+    return { ...sent, refusals: faults };
+  },
+
+  'check-ready': async (worker, { rollout, isOverdue }, pass) =>
+    awaited(worker, await checkReady(worker.context(pass), rollout, isOverdue)),
+
+  'check-gone': async (worker, { rollout, objects, isOverdue }, pass) =>
+    awaited(worker, await checkGone(worker.context(pass), rollout, objects, isOverdue)),
+
+  async 'find-hook-objects'(worker, hooks, pass) {
+    const context = worker.context(pass);
+    const found = await firstExisting(context, await objectsOfHooks(context, hooks));
+    return { found: found && named(context, found.ref) };
+  },
+
+  'create-hook': (worker, hook, pass) => createHook(worker.context(pass), hook),
+
+  'check-hook': async (worker, hook, pass) =>
+    awaited(worker, await checkHook(worker.context(pass), hook, hook.isOverdue)),
+
+  'check-abandoned-hook': (worker, hook, pass) => checkAbandonedHook(worker.context(pass), hook),
+
+  'check-drift': async (worker, { spec, policy, revision }, pass) =>
+    (await checkDrift(worker.context(pass), spec, policy, revision)).map((change) => worker.secrets.mask(change)),
+
+  async 'find-missing'(worker, { spec, revision, create }, pass) {
+    const context = worker.context(pass);
+    const { release } = await loadRevision(context, revision);
+    return (await findMissing(context, spec, release, create)).map((ref) => named(context, ref));
+  },
+
+  'hand-over': (worker, { withFields }, pass) =>
+    handOverToHelmCli(worker.context(pass), {
+      ownerUid: pass.observed.resource.uid,
+      inventory: pass.state.inventory,
+      withFields,
+    }),
+
+  async delete(worker, { deletion }, pass) {
+    const context = worker.context(pass);
+    const lingering = await carryOut(context, deletion);
+    return { found: lingering && named(context, lingering) };
+  },
+} satisfies Partial<Executors<Worker>>;
+
+function awaited({ secrets }: Worker, text: string | undefined): { waitingFor?: string } {
+  return { waitingFor: text && secrets.mask(text) };
+}

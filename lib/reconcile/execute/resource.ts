@@ -1,0 +1,63 @@
+import { heldFinalizers } from '../../dialects/dialect.ts';
+import { namespaces, serviceAccounts } from '../../kube/types.ts';
+import type { Executors } from '../../release/commands.ts';
+import { inputsDigest } from '../../release/digests.ts';
+import { releaseInHand } from '../../release/observation.ts';
+import { setFinalizers } from '../finalizers.ts';
+import type { Worker } from '../worker.ts';
+
+/** The resource and its inputs. */
+export const resourceExecutors = {
+  async 'read-spec'({ dialect, resource, inputs, secrets }) {
+    const spec = await dialect.readSpec(resource, inputs);
+    secrets.addValues(spec.values);
+    return { spec, inputs: inputsDigest(resource.metadata, spec) };
+  },
+
+  async 'resolve-chart'({ services, signal, kube, materials }, { spec, retryToken }) {
+    const refreshToken = [spec.chart.refreshToken, retryToken].filter(Boolean).join(' ') || undefined;
+    return (materials.resolved = await services.sources.resolve({ ...spec.chart, refreshToken }, { signal, kube }));
+  },
+
+  async 'load-chart'(worker, { spec }) {
+    const { services, signal, kube, materials } = worker;
+    const chart = await services.sources.load(spec.chart, worker.material('resolved'), { signal, kube });
+    Object.assign(materials, { chart, crds: undefined });
+    return { name: chart.name, version: chart.version, hasCrds: chart.crdsArchive !== undefined };
+  },
+
+  'check-dependencies': ({ dialect, resource, inputs }) => dialect.checkDependencies?.(resource, inputs),
+
+  async 'find-dependants'({ dialect, resource, inputs }) {
+    const dependants = (await dialect.findDependants?.(resource, inputs)) ?? [];
+    // One without a finalizer has nothing to uninstall.
+    return dependants
+      .filter(({ metadata }) => heldFinalizers(dialect, metadata).length > 0)
+      .map(({ kind, metadata: { namespace, name, deletionTimestamp } }) => ({
+        name: `${kind} ${namespace}/${name}`,
+        isDeleting: deletionTimestamp !== undefined,
+      }));
+  },
+
+  async 'check-dismantling'({ kube }, _, pass) {
+    const { target, actor } = releaseInHand(pass);
+    const { serviceAccount } = actor;
+    for (const name of new Set([
+      target.namespace,
+      target.storageNamespace,
+      serviceAccount?.namespace ?? target.namespace,
+    ])) {
+      const namespace = await kube.getMetadata({ type: namespaces, name });
+      if (!namespace || namespace.deletionTimestamp) return true;
+    }
+    return serviceAccount !== undefined && !(await kube.getMetadata({ type: serviceAccounts, ...serviceAccount }));
+  },
+
+  async 'set-finalizers'(worker, { keep }) {
+    const { dialect, resource } = worker;
+    const peers = heldFinalizers(dialect, resource.metadata).filter((name) => dialect.peerFinalizers.includes(name));
+    return { isGone: !(await setFinalizers(worker, { own: [dialect.finalizer], peer: peers, none: [] }[keep])) };
+  },
+
+  'clean-up-peer': ({ dialect, resource, kube }) => dialect.afterUninstall?.(resource, kube),
+} satisfies Partial<Executors<Worker>>;

@@ -1,0 +1,52 @@
+import { messageOf } from '../failures/failure.ts';
+import { referenceId, type References } from '../records/published.ts';
+import type { Pass } from '../release/observation.ts';
+import { timestamp } from '../util/duration.ts';
+import { report } from './report.ts';
+import type { Worker } from './worker.ts';
+
+// A wait this short goes by a delayed message. The watcher steps in only if that message is late.
+const maxDelayMs = 60_000;
+const lateMs = 5000;
+const reportAgainMs = 10_000;
+
+/** Reports on a pass that has ended, saves its state, and publishes what should wake the release next. */
+export async function unlock(worker: Worker, pass: Pass, seen: string): Promise<void> {
+  const { services, lock, signal, log } = worker;
+  const { state, observed } = pass;
+  const { isOver = false, dueAt: plannedAt, unsent = [] } = observed.ending ?? {};
+  const isReported = (await report(worker, pass)) && unsent.length === 0;
+  if (isOver) return lock.deleteRecord();
+
+  const now = Date.now();
+  const dueAt = isReported ? plannedAt : Math.min(plannedAt ?? Infinity, now + reportAgainMs);
+  const isSoon = dueAt !== undefined && dueAt - now < maxDelayMs && !signal.aborted;
+  const { retryToken } = observed.resource;
+  const published = {
+    seen,
+    references: { ...worker.references, ...storageReferences(worker, pass) },
+    wakeAt: isSoon ? dueAt + lateMs : dueAt,
+    failing: state.alerted,
+    ...(retryToken && { retried: retryToken }),
+  };
+  await lock.unlock(state, published, dueAt);
+  if (!isSoon) return;
+  await services.queues.work
+    .send({ type: 'work', key: lock.record.record.key, dueAt: timestamp(dueAt) }, dueAt - Date.now())
+    .catch((error: unknown) => {
+      log.warn('cannot send the delayed message, so the watcher will wake the release', { error: messageOf(error) });
+    });
+}
+
+/** Wakes a release that is at rest when anyone else changes its newest revision, or adds one. */
+function storageReferences(worker: Worker, pass: Pass): References {
+  const { history } = pass.observed;
+  if (!history?.isWhole || pass.state.rollout) return {};
+  const { store } = worker.context(pass);
+  const newest = history.entries.at(-1);
+  const references: References = { [referenceId(store.addressOf((newest?.number ?? 0) + 1))]: null };
+  // The watcher leaves superseded revisions out of its view.
+  if (newest && newest.status !== 'superseded')
+    references[referenceId(store.addressOf(newest.number))] = newest.resourceVersion;
+  return references;
+}

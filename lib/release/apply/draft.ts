@@ -1,0 +1,80 @@
+import { timestamp } from '../../util/duration.ts';
+import { withoutFailure } from '../failures.ts';
+import { uniqueRefs } from '../object.ts';
+import type { Draft, Situation } from '../observation.ts';
+import { fullInventory } from '../plan.ts';
+import { withChange, withNewest } from '../revisions.ts';
+import { withBaseline, withWritten } from './history.ts';
+import type { Change, Transitions } from './transition.ts';
+
+/** The making of a next revision, up to the moment that it is stored. */
+export const draftTransitions = {
+  'start-draft': (_, { action }) => ({ observed: { draft: { action } } }),
+
+  'check-dependencies': (before) => drafted(before, { areDependenciesReady: true }),
+
+  'load-chart': (before, _, chart) => drafted(before, { chart }),
+
+  'note-attempt'(before, { action, chartVersion }) {
+    const { resource, inputs = '', chart, spec } = before.observed;
+    const source = { chart: chart?.id ?? '', chartVersion, sourceRevision: before.state.chart?.revision };
+    const attempt = { action, generation: resource.generation, inputs, ...source, memo: spec?.memo };
+    return { ...drafted(before, { isAttemptNoted: true }), state: { attempt, drift: undefined } };
+  },
+
+  'show-progress': (before) => drafted(before, { isProgressShown: true }),
+
+  // A render from before the CRDs went in has other `.Capabilities`.
+  'install-crds': (before, _, crdRefusals) => drafted(before, { crdRefusals, rendered: undefined }),
+
+  render: (before, _, rendered) => drafted(before, { rendered }),
+
+  preflight: (before, _, prepared) => drafted(before, { prepared }),
+
+  'prepare-rollback': (before, { to }, prepared) => drafted(before, { prepared, rollbackTo: to.number }),
+
+  'start-rollout'(before, { prepared, wasLive, isTakeover }) {
+    const { state, observed, now } = before;
+    const { rollout, objects, warnings } = prepared;
+    const made = { digest: observed.chart?.content, sourceRevision: state.chart?.revision, memo: observed.spec?.memo };
+    const revision = {
+      ...prepared.revision,
+      ...(rollout.action !== 'rollback' && made),
+      wasLive: wasLive || undefined,
+    };
+    const times = { startedAt: timestamp(now), stepStartedAt: timestamp(now), expectedAt: timestamp(now) };
+    return {
+      state: {
+        rollout: { ...rollout, ...times, forced: state.forced },
+        revisions: withNewest(withBaseline(before), revision),
+        inventory: uniqueRefs([...fullInventory(before), ...objects]),
+        owned: !isTakeover && { firstDeployed: revision.firstDeployed },
+        warnings,
+        forced: undefined,
+      },
+      observed: { ...drafted(before, { before: state }).observed, rolloutCount: observed.rolloutCount + 1 },
+    };
+  },
+
+  'store-revision'(before, { rollout }, { written }) {
+    const { state, now } = before;
+    const { history } = withWritten(before, written).observed ?? {};
+    return {
+      state: {
+        // The cause that kept the revision from being stored has cleared.
+        ...(state.failure?.recheck ? withoutFailure(state) : state),
+        revisions: withChange(state.revisions, rollout.revision, { uid: written[0]?.uid }),
+        otherWriter: undefined,
+        unverifiedSince: undefined,
+      },
+      observed: {
+        history: history && { ...history, readAt: now },
+        ...{ draft: undefined, decoded: undefined, contents: undefined, step: { enteredAt: now } },
+      },
+    };
+  },
+} satisfies Partial<Transitions>;
+
+function drafted({ observed: { draft } }: Situation, change: Partial<Draft>): Change {
+  return { observed: { draft: draft && { ...draft, ...change } } };
+}

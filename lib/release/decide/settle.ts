@@ -1,0 +1,60 @@
+import { timestamp } from '../../util/duration.ts';
+import type { Command } from '../commands.ts';
+import { nextRolloutId, type Situation } from '../observation.ts';
+import { nextLookAt } from '../schedule.ts';
+import type { FailurePolicy, ReleaseSpec } from '../spec.ts';
+import type { Revision } from '../state.ts';
+import { newProgress } from '../steps.ts';
+import { recordFailure } from './faults.ts';
+
+function policyFor(spec: ReleaseSpec, { action }: Revision): FailurePolicy {
+  return spec[action === 'install' ? 'install' : 'upgrade'].onFailure;
+}
+
+/** Starts the tests of a deployed revision that has had none. */
+export function test(situation: Situation, spec: ReleaseSpec): Command | undefined {
+  const [revision] = situation.state.revisions;
+  if (!spec.test || !revision || revision.tests) return undefined;
+  const progress = newProgress(nextRolloutId(situation), 'test', situation.now);
+  const onFailure = policyFor(spec, revision);
+  return {
+    do: 'start-test',
+    rollout: { ...progress, action: 'test', revision: revision.number, policy: spec.test, onFailure },
+  };
+}
+
+/** Ends the pass over a release that is up to date. Undefined if its tests failed, so that it needs another attempt. */
+export function settle(situation: Situation, spec: ReleaseSpec): Command | undefined {
+  const { state, observed } = situation;
+  const [revision] = state.revisions;
+  if (!revision) return undefined;
+  if (spec.test && !revision.tests?.passed && !policyFor(spec, revision).ignoreTestFailures) return undefined;
+  if (observed.isSettled) return { do: 'end' };
+  // What this pass has just applied cannot have drifted.
+  const mayHaveDrifted = !observed.hasRolledOut || state.unverifiedSince !== undefined;
+  if (spec.drift && mayHaveDrifted && !observed.drift) {
+    return { do: 'check-drift', spec, policy: spec.drift, revision: revision.number };
+  }
+  return verifyObjects(situation, spec, revision) ?? { do: 'settle' };
+}
+
+/**
+ * A revision that was adopted or restored is Ready only once its objects exist. A restore may still be bringing them,
+ * a volume's claim above all, so helmq creates the missing ones only after the timeout or when a person asks.
+ */
+function verifyObjects(situation: Situation, spec: ReleaseSpec, { number: revision }: Revision): Command | undefined {
+  const { state, observed, now } = situation;
+  const { missing, retry, settings } = observed;
+  const since = state.unverifiedSince;
+  if (since === undefined) return undefined;
+  const deadline = Date.parse(since) + spec.upgrade.timeoutMs;
+  if (!missing) return { do: 'find-missing', spec, revision, create: retry !== undefined || now >= deadline };
+
+  const [first, ...others] = missing;
+  if (!first) return undefined;
+  const what = others.length > 0 ? `${first.text} and ${others.length} more do` : `${first.text} does`;
+  const advice = `helmq creates what is still missing at ${timestamp(deadline)}, or at once on helmq retry`;
+  const cause = `revision ${revision} is deployed, but its ${what} not exist. ${advice}`;
+  const lookAgainAt = nextLookAt({ since, deadline }, settings, now);
+  return recordFailure(situation, { kind: 'Blocked', step: 'drift', cause, object: first.object }, lookAgainAt);
+}

@@ -1,0 +1,73 @@
+import { ReleaseError } from '../../failures/failure.ts';
+import { diagnose } from '../../kube/diagnose.ts';
+import { completionOf } from '../../kube/health.ts';
+import { events } from '../../kube/types.ts';
+import type { HookAt } from '../../release/commands.ts';
+import { describeObject, identityOf } from '../../release/object.ts';
+import type { AbandonedHook } from '../../release/observation.ts';
+import { formatDuration } from '../../util/duration.ts';
+import type { RolloutContext } from '../context.ts';
+import type { Placed } from '../objects/place.ts';
+import { hookAt, hookObjects, runsToCompletion } from './objects.ts';
+
+type HookOutcome =
+  | { state: 'succeeded' }
+  | {
+      state: 'running' | 'failed';
+      placed: Placed;
+      /** Reads the Pods, and with `logs` the end of their log. */
+      explain(logs: boolean): Promise<{ text: string; neverStarted: boolean }>;
+    };
+
+/** Resolves with the hook's object while it runs. It fails with the end of the log if the hook has failed or is overdue. */
+export async function checkHook(context: RolloutContext, at: HookAt, isOverdue: boolean): Promise<string | undefined> {
+  const outcome = await hookOutcome(context, at);
+  if (outcome.state === 'succeeded') return undefined;
+  const subject = `${at.event} hook ${describeObject(outcome.placed.ref)}`;
+  if (outcome.state === 'running' && !isOverdue) return subject;
+  const fault =
+    outcome.state === 'failed' ? 'failed' : `did not finish within ${formatDuration(at.rollout.policy.timeoutMs)}`;
+  const { text } = await outcome.explain(true);
+  throw new ReleaseError('Unhealthy', `${subject} ${fault}: ${text}`, { object: outcome.placed.ref });
+}
+
+export async function checkAbandonedHook(context: RolloutContext, at: HookAt): Promise<AbandonedHook> {
+  const outcome = await hookOutcome(context, at);
+  if (outcome.state !== 'running') return { phase: outcome.state === 'succeeded' ? 'Succeeded' : 'Failed' };
+  const subject = `${at.event} hook ${describeObject(outcome.placed.ref)} of an abandoned rollout`;
+  const { neverStarted } = await outcome.explain(false);
+  return { phase: 'Running', waitingFor: context.secrets.mask(subject), hasStarted: !neverStarted };
+}
+
+async function hookOutcome(context: RolloutContext, at: HookAt): Promise<HookOutcome> {
+  const objects = await hookObjects(context, await hookAt(context, at), { ...at, unserved: 'skip' });
+  for (const placed of objects.filter(({ ref }) => runsToCompletion(ref))) {
+    const live = await context.kube.get(placed.address);
+    const uid = at.rollout.hook?.uids?.[identityOf(placed.ref)];
+    if (!live) {
+      const fault = await faultOfVanished(context, placed, uid);
+      if (fault)
+        return { state: 'failed', placed, explain: () => Promise.resolve({ text: fault, neverStarted: false }) };
+      continue;
+    }
+    const { state, message } = completionOf(live);
+    if (state === 'ready') continue;
+    const explain = async (logs: boolean): Promise<{ text: string; neverStarted: boolean }> => {
+      const { text, neverStarted } = await diagnose(context.kube, live, { logs });
+      return { text: [state === 'failed' || !text ? message : '', text].filter(Boolean).join('; '), neverStarted };
+    };
+    return { state: state === 'failed' ? 'failed' : 'running', placed, explain };
+  }
+  return { state: 'succeeded' };
+}
+
+/** A Job with a short `ttlSecondsAfterFinished` can end and vanish between two looks. Its Events say how it ended. */
+async function faultOfVanished({ kube }: RolloutContext, { ref }: Placed, uid?: string): Promise<string | undefined> {
+  const found = await kube.list<{ reason?: string; message?: string; type?: string }>(
+    { type: events, namespace: ref.namespace },
+    { fieldSelector: `involvedObject.uid=${uid}` },
+  );
+  if (found.some(({ reason }) => reason === 'Completed')) return undefined;
+  const warning = found.findLast(({ type }) => type === 'Warning');
+  return warning ? `${warning.reason}: ${warning.message}` : `${describeObject(ref)} was deleted before it finished`;
+}
