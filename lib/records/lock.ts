@@ -75,9 +75,8 @@ export class RecordLock {
     if (Date.now() >= this.#expiresAt) throw new LockLost("the release's lock ran out");
   };
 
-  save(state: ReleaseState, published: Partial<Published> = {}): Promise<void> {
+  save(state: ReleaseState): Promise<void> {
     this.#body = { ...this.#body, state, verdict: verdictOf(state) };
-    this.#published = { ...this.#published, ...published };
     return this.#write(true);
   }
 

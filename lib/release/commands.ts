@@ -149,7 +149,7 @@ export interface Changes {
 
   'reuse-chart': Does;
   'record-owner': Does<{ owned: ReleaseState['owned'] }>;
-  recognise: Does<{ revision: Revision; rollout?: Rollout; isKnown: boolean }>;
+  recognise: Does<{ revision: Revision; rollout?: Rollout; isKnown: boolean; owned: ReleaseState['owned'] }>;
   'notice-writer': Does<{ revision: string }>;
   'overrule-writer': Does;
   adopt: Does<{ revision: Revision }>;

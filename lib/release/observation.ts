@@ -95,8 +95,6 @@ export interface Prepared {
   objects: ObjectRef[];
   /** Those of its objects that exist already and that an uninstall would delete. */
   existing: ObjectRef[];
-  /** One of those carries Helm's marks of a release with this name. */
-  hasMarkedObjects: boolean;
   warnings: string[];
 }
 

@@ -48,9 +48,6 @@ export function planRevision(pass: Pass, spec: ReleaseSpec, chart: { name: strin
   if (state.forced || isAsLeft(state.revisions[0], newest)) return deploy('asked');
   if (newest?.status !== 'deployed') return deploy('not-deployed');
 
-  const { mark } = newest;
-  const origin = mark?.resource === resource.key ? { digestUid: mark.uid, ...mark.origin } : undefined;
-  if (hasPresentInputs(pass, origin)) return { next: 'adopt' };
   const stored = decoded?.newest;
   if (stored?.chartName !== chart.name || stored.chartVersion !== chart.version) return deploy('other-chart');
   if (!resource.mayAdopt(newest.number)) return deploy('other-patches');

@@ -189,7 +189,11 @@ export const disturbances: Record<string, (model: Model) => unknown> = {
     life.isBeingUninstalled ||= history.at(-1).status === 'uninstalling';
   }),
   'restore a backup'(model) {
-    for (const resource of model.resources.values()) resource.uid = model.newId();
+    const isFromGit = model.chance(0.3);
+    for (const resource of model.resources.values()) {
+      resource.uid = model.newId();
+      if (isFromGit && !resource.isDeleting) Object.assign(resource, { finalizer: 'none', shows: undefined });
+    }
     for (const [name, history] of model.storage)
       model.storage.set(
         name,

@@ -296,7 +296,7 @@ export const executors: Record<string, (turn: Turn, command: Obj, pass: Obj) => 
         status: `pending-${action}`,
         action,
       },
-      ...{ objects, existing, hasMarkedObjects: existing.length > 0, warnings: [] },
+      ...{ objects, existing, warnings: [] },
     };
   },
   'prepare-rollback'(turn, { spec, id, failed, to }, pass) {
@@ -316,7 +316,7 @@ export const executors: Record<string, (turn: Turn, command: Obj, pass: Obj) => 
         status: 'pending-rollback',
         action: 'rollback',
       },
-      ...{ objects: revision.contents.objects, existing: [], hasMarkedObjects: false, warnings: [] },
+      ...{ objects: revision.contents.objects, existing: [], warnings: [] },
     };
   },
 

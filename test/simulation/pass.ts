@@ -123,7 +123,9 @@ function unlock({ model, record, resource, watches }: Turn, pass: Obj, watched: 
 /** What the rules need to know of the commands that touch nothing in the cluster. */
 function noteTruth({ model, resource }: Turn, command: Obj, pass: Obj) {
   const { target } = releaseInHand(pass);
-  if (command.do === 'adopt' || resource.finalizer === 'peer')
+  const isTakenUp =
+    command.do === 'recognise' && model.history(target).at(-1)?.values.edition === resource.wanted.values.edition;
+  if (command.do === 'adopt' || isTakenUp || resource.finalizer === 'peer')
     model.lives.get(target.name)?.owners.add(resource.lineage);
   if (command.do === 'drop-rollout' || command.do === 'skip-step') allowNewAttempt(model);
   if (command.do !== 'fail-rollout' || command.counts !== 'as-attempt') return;

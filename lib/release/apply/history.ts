@@ -26,7 +26,7 @@ export const historyTransitions = {
 
   'record-owner': (_, { owned }) => ({ state: { owned } }),
 
-  recognise(before, { revision, rollout, isKnown }) {
+  recognise(before, { revision, rollout, isKnown, owned }) {
     const { state, observed, now } = before;
     const objects = observed.decoded?.objects ?? [];
     return {
@@ -36,6 +36,7 @@ export const historyTransitions = {
         revisions: withNewest(withBaseline(before), revision),
         inventory: isKnown ? uniqueRefs([...state.inventory, ...objects]) : objects,
         rollout: rollout && { ...rollout, expectedAt: timestamp(now) },
+        owned,
         otherWriter: undefined,
         unverifiedSince: state.unverifiedSince ?? timestamp(now),
       },

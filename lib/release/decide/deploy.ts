@@ -48,7 +48,7 @@ export function deploy(situation: Situation, spec: ReleaseSpec): Command {
 }
 
 function startRollout(situation: Situation, prepared: Prepared): Command {
-  const isThere = sinceLastUninstall(entriesOf(situation)).length > 0 || prepared.hasMarkedObjects;
+  const isThere = sinceLastUninstall(entriesOf(situation)).length > 0 || prepared.existing.length > 0;
   const wasLive = prepared.rollout.action === 'install' && goesOverLiveRelease(situation, prepared);
   return { do: 'start-rollout', prepared, wasLive, isTakeover: isThere && !situation.state.owned };
 }

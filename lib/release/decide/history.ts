@@ -1,8 +1,9 @@
 import { timestamp } from '../../util/duration.ts';
 import type { Command } from '../commands.ts';
-import { type HistoryEntry, isAsLeft, wasDeployed } from '../history.ts';
+import { type HistoryEntry, isAsLeft, type Mark, type Origin, wasDeployed } from '../history.ts';
 import { entriesOf, type Pass, type Situation } from '../observation.ts';
 import { isOwnMark, ownershipOf } from '../ownership.ts';
+import { hasPresentInputs } from '../plan.ts';
 import { isApplying, isPending, type Revision, type Rollout } from '../state.ts';
 
 /** Reads Helm's whole history, and decodes its newest revision unless the record knows that one. */
@@ -43,7 +44,7 @@ function recogniseOwnWork(situation: Situation): Command | undefined {
   const hasLostLater = known && newest.number < known.number;
   if (hasLostLater && (isPending(known.status) || newest.status === 'superseded')) return undefined;
 
-  const mark = newest.mark && isOwnMark(situation, newest.mark) ? newest.mark : undefined;
+  const mark = ownMarkOn(situation, newest);
   const sameNumber = state.revisions.find(({ number }) => number === newest.number);
   if (!mark && sameNumber?.status !== newest.status) return undefined;
   const decoded = observed.decoded?.newest;
@@ -51,13 +52,24 @@ function recogniseOwnWork(situation: Situation): Command | undefined {
 
   const twin = sameNumber?.lastDeployed === decoded.lastDeployed ? sameNumber : undefined;
   if (!mark && !twin) return undefined;
-  const isRestored = mark && mark.uid !== observed.resource.uid;
-  const origin = mark && { ...mark.origin, digestUid: mark.origin.digestUid ?? (isRestored ? mark.uid : undefined) };
+  const origin = mark && (mark.uid === observed.resource.uid ? mark.origin : originAfterRestore(mark));
   // Secrets from an old backup can show a first install under way, although the record has seen it deployed.
   const wasLive = (!wasDeployed(newest) && state.revisions.some(wasDeployed)) || (twin ?? origin)?.wasLive;
   const tests = twin?.tests ?? (mark?.testsPassed === undefined ? undefined : { passed: mark.testsPassed, runs: {} });
   const revision: Revision = { ...decoded, ...origin, ...twin, wasLive, tests, uid: newest.uid, status: newest.status };
-  return { do: 'recognise', revision, rollout: rolloutOn(situation, newest), isKnown: twin !== undefined };
+  const owned = mark && !mark.isTakeover ? { firstDeployed: revision.firstDeployed } : state.owned;
+  return { do: 'recognise', revision, rollout: rolloutOn(situation, newest), isKnown: twin !== undefined, owned };
+}
+
+/** A resource that comes back from Git after a restore has no finalizer. It knows its revision by the inputs. */
+function ownMarkOn(situation: Situation, { mark, status }: HistoryEntry): Mark | undefined {
+  if (!mark || isOwnMark(situation, mark)) return mark;
+  const isCurrent = mark.resource === situation.observed.resource.key && (status === 'deployed' || isPending(status));
+  return isCurrent && hasPresentInputs(situation, originAfterRestore(mark)) ? mark : undefined;
+}
+
+function originAfterRestore({ origin, uid }: Mark): Origin {
+  return { ...origin, digestUid: origin.digestUid ?? uid };
 }
 
 /** The rollout that a pending revision is in the middle of. Its timeouts start again. */

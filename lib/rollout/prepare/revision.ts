@@ -15,7 +15,7 @@ import { describeRevision } from '../history/read.ts';
 import { applyMethodOf } from '../history/write.ts';
 import { forEachObject } from '../objects/batches.ts';
 import { contentsOf, liveMetadata, loadRevision, objectsOf, unplacedRef } from '../objects/manifest.ts';
-import { belongsTo, isKept, ownerReferenceTo } from '../objects/marks.ts';
+import { isKept, ownerReferenceTo } from '../objects/marks.ts';
 import { fallbackWarning } from '../objects/send.ts';
 import { preflight } from './preflight.ts';
 
@@ -74,24 +74,17 @@ export async function checkRevision(
     rollout,
     objects,
     revision: describeRevision(release, action),
-    ...existingAmong(context, withoutRefs(objects, kept)),
+    existing: existingAmong(context, withoutRefs(objects, kept)),
     warnings: [...new Set(refusals.map((reason) => fallbackWarning(context, reason)))].slice(0, maxWarnings),
   };
 }
 
 /** From what preflight has read. */
-function existingAmong(
-  { live, store }: RolloutContext,
-  refs: ObjectRef[],
-): Pick<Prepared, 'existing' | 'hasMarkedObjects'> {
-  const found = refs.flatMap((ref) => {
+function existingAmong({ live }: RolloutContext, refs: ObjectRef[]): ObjectRef[] {
+  return refs.filter((ref) => {
     const metadata = live.get(identityOf(ref));
-    return metadata && !metadata.deletionTimestamp && !isKept(metadata) ? { ref, metadata } : [];
+    return metadata && !metadata.deletionTimestamp && !isKept(metadata);
   });
-  return {
-    existing: found.map(({ ref }) => ref),
-    hasMarkedObjects: found.some(({ metadata }) => belongsTo(metadata, store.target)),
-  };
 }
 
 /** A rollback is a new revision with an earlier one's manifest. */
@@ -117,7 +110,7 @@ export async function prepareRollback(
   const prepared = {
     rollout: { ...newApplyRollout(spec, 'rollback', placement, Date.now()), isRemedy: true, added },
     revision: { ...describeRevision(release, 'rollback'), ...originOf(to), action: 'rollback' as const },
-    ...{ objects, existing: [], hasMarkedObjects: false, warnings: [] },
+    ...{ objects, existing: [], warnings: [] },
   };
   return storable(context, release, prepared, stored);
 }
