@@ -37,6 +37,7 @@ function tests(paths, concurrency, flags) {
   // Given no file, Node would look for tests everywhere.
   if (files.length === 0) throw new SetupError(`there are no tests in ${paths.join(', ')}`);
   const options = [`--test-concurrency=${concurrency}`, '--test-reporter=spec', `--test-timeout=${testTimeoutMs}`];
+  if (concurrency > 1) options.push('--test-global-setup=./test/support/control-planes.ts');
   return { name: paths.join(', '), program: 'node', args: ['--test', ...options, ...flags, ...files] };
 }
 
@@ -65,7 +66,8 @@ async function main() {
   process.chdir(root);
   const stages = stagesOf(task, args);
   await setUp(task === 'lint' || task === 'format' ? [] : everyTool);
-  const env = isolatedEnvironment();
+  // Each test file is a process that would compile the same modules again.
+  const env = { ...isolatedEnvironment(), NODE_COMPILE_CACHE: join(root, 'node_modules', '.cache', 'node') };
   let interrupted = false;
   // Node's test runner answers a signal with an ordinary failure, after which the next stage would start.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => (interrupted = true));

@@ -25,6 +25,13 @@ export function isStaticFault(error: unknown): error is KubeError {
   return refusedContent(error) && !admission.test(error.message) && !passesWithTime.test(error.message);
 }
 
+/** Admission, RBAC or a quota said no. */
+export function isDenial(error: unknown): error is KubeError {
+  if (!(error instanceof KubeError)) return false;
+  if (passesWithTime.test(error.message)) return error.message.includes('exceeded quota');
+  return error.code === 403 || (admission.test(error.message) && kindOf(error) === 'Permanent');
+}
+
 function kindOf(error: KubeError): FailureKind {
   if (passesWithTime.test(error.message)) return 'Transient';
   const isDenied = [403, 405, 413, 415].includes(error.code) || /admission webhook .* denied/.test(error.message);

@@ -14,6 +14,16 @@ export const leases = builtIn('coordination.k8s.io', 'leases', 'Lease');
 export const crds = builtIn('apiextensions.k8s.io', 'customresourcedefinitions', 'CustomResourceDefinition', false);
 export const quotas = builtIn('', 'resourcequotas', 'ResourceQuota');
 
+const admission = 'admissionregistration.k8s.io';
+export const webhookTypes = [
+  builtIn(admission, 'validatingwebhookconfigurations', 'ValidatingWebhookConfiguration', false),
+  builtIn(admission, 'mutatingwebhookconfigurations', 'MutatingWebhookConfiguration', false),
+];
+export const admissionPolicyTypes = [
+  builtIn(admission, 'validatingadmissionpolicies', 'ValidatingAdmissionPolicy', false),
+  builtIn(admission, 'validatingadmissionpolicybindings', 'ValidatingAdmissionPolicyBinding', false),
+];
+
 const rbac = 'rbac.authorization.k8s.io';
 export const rbacTypes = [
   builtIn(rbac, 'roles', 'Role'),

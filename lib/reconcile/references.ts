@@ -4,12 +4,22 @@ import type { Connection } from '../kube/connection.ts';
 import { reusedFor } from '../util/reuse.ts';
 import { installedByHelmq } from '../kube/crds.ts';
 import { ignoring } from '../kube/error.ts';
-import { configMaps, crds, leases, namespaces, quotas, rbacTypes, secrets } from '../kube/types.ts';
+import {
+  admissionPolicyTypes,
+  configMaps,
+  crds,
+  leases,
+  namespaces,
+  quotas,
+  rbacTypes,
+  secrets,
+  webhookTypes,
+} from '../kube/types.ts';
 import { anyName, hasChanged, referenceId, type References } from '../records/published.ts';
 import { type KubeObject, type ResourceType, typeName } from '../release/object.ts';
 
 /** Kinds that can wake only a release that has failed. They are watched only once one refers to them. */
-export const occasionalTypes = [quotas, ...rbacTypes];
+export const occasionalTypes = [quotas, ...rbacTypes, ...webhookTypes, ...admissionPolicyTypes];
 
 /** The kinds whose objects can wake any release. */
 export function referableTypes(dialects: Dialect[]): ResourceType[] {

@@ -1,6 +1,15 @@
 import type { ReleaseError, Step } from '../failures/failure.ts';
 import type { Address } from '../kube/client.ts';
-import { configMaps, crds, namespaces, quotas, rbacTypes, secrets } from '../kube/types.ts';
+import {
+  admissionPolicyTypes,
+  configMaps,
+  crds,
+  namespaces,
+  quotas,
+  rbacTypes,
+  secrets,
+  webhookTypes,
+} from '../kube/types.ts';
 import { anyName } from '../records/published.ts';
 
 interface Circumstances {
@@ -23,6 +32,8 @@ export function objectsThatMayClear(
     const [, scope] = /in the namespace "([\w-]+)"/.exec(message) ?? [];
     return rbacTypes.flatMap((type) => (!type.namespaced || scope ? any(type, scope) : []));
   }
+  if (/admission webhook .* denied/.test(message)) return webhookTypes.map((type) => any(type));
+  if (/ValidatingAdmissionPolicy '/.test(message)) return admissionPolicyTypes.map((type) => any(type));
   if (kind === 'Blocked') return object?.name === '' ? [any(crds)] : [];
   if (kind !== 'Permanent') return [];
 

@@ -19,6 +19,7 @@ export interface Sandbox {
   /** Holds each program's log, until `stop` removes it. */
   directory: string;
   pids: Record<Program, number>;
+  etcdUrl: string;
   stop(): Promise<void>;
 }
 
@@ -74,7 +75,8 @@ async function startOn(ports: Ports): Promise<Sandbox> {
       starting.get({ type: serviceAccounts, namespace: 'default', name: 'default' }),
     );
     const pids = { etcd, 'kube-apiserver': apiServer, 'kube-controller-manager': controllerManager };
-    return { kubeconfig: join(directory, files.kubeconfig), directory, pids, stop };
+    const etcdUrl = `http://${loopback}:${ports.etcd}`;
+    return { kubeconfig: join(directory, files.kubeconfig), directory, pids, etcdUrl, stop };
   } catch (error) {
     await stop();
     throw error;

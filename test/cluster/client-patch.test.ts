@@ -7,15 +7,15 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { foldManagers } from '../../lib/kube/field-managers.ts';
 import { configMaps, crds } from '../../lib/kube/types.ts';
-import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { helmDeploy } from '../support/helm-oracle.ts';
 import { widgetCrd } from '../support/widgets.ts';
+import { borrowSandbox } from '../support/control-planes.ts';
 
 let sandbox;
 let kube;
 
 before(async () => {
-  sandbox = await startSandbox();
+  sandbox = await borrowSandbox();
   kube = KubeClient.connect(connectionFromKubeconfig({ kubeconfig: sandbox.kubeconfig }));
   await kube.create({ type: crds }, widgetCrd);
   while (!(await kube.typeOf('example.com/v1', 'Widget'))) await sleep(50);

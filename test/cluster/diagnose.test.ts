@@ -5,13 +5,13 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { diagnose } from '../../lib/kube/diagnose.ts';
 import { completionOf, healthOf } from '../../lib/kube/health.ts';
-import { startSandbox } from '../../lib/sandbox/sandbox.ts';
+import { borrowSandbox } from '../support/control-planes.ts';
 
 let sandbox;
 let kube;
 
 before(async () => {
-  sandbox = await startSandbox();
+  sandbox = await borrowSandbox();
   kube = KubeClient.connect(connectionFromKubeconfig({ kubeconfig: sandbox.kubeconfig }));
 });
 

@@ -3,13 +3,13 @@ import { after, test } from 'node:test';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { configMaps, namespaces } from '../../lib/kube/types.ts';
-import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { pruneSourceStates } from '../../lib/sources/sources.ts';
 import { basic, chartYaml, packChart, startRepository } from '../support/chart-servers.ts';
 import { fails, inline, openSources, stopping } from '../support/sources.ts';
+import { borrowSandbox } from '../support/control-planes.ts';
 
-const sandbox = await startSandbox();
+const sandbox = await borrowSandbox();
 const kube = KubeClient.connect(connectionFromKubeconfig({ kubeconfig: sandbox.kubeconfig }));
 after(async () => {
   kube.close();

@@ -5,17 +5,17 @@ import { parseManifest } from '../../lib/helm/manifest.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { crds } from '../../lib/kube/types.ts';
-import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { fromJson, toJson } from '../../lib/util/json.ts';
 import { helmDeploy, samplesOf, seed } from '../support/helm-oracle.ts';
 import { widgetCrd, widgets } from '../support/widgets.ts';
 import { yamlValue } from '../support/yaml-samples.ts';
+import { borrowSandbox } from '../support/control-planes.ts';
 
 let sandbox;
 let kube;
 
 before(async () => {
-  sandbox = await startSandbox();
+  sandbox = await borrowSandbox();
   kube = KubeClient.connect(connectionFromKubeconfig({ kubeconfig: sandbox.kubeconfig }));
   await kube.create({ type: crds }, widgetCrd);
   while (!(await kube.typeOf('example.com/v1', 'Widget'))) await sleep(50);

@@ -55,10 +55,12 @@ async function runStage(namespace: string, stage: Stage, nth: number, moment: 'b
   const key = await cluster.keyOf(resourceIn(namespace));
   try {
     await beginStage(cluster, namespace, stage);
+    // `eventually` would swallow an error, so the faults of a worker that is alive are kept for afterwards.
+    const faults: unknown[] = [];
+    const onError = (...fault: unknown[]) => void (isDead || faults.push(fault));
+    const worker = { ...services, kube, log: { ...services.log, error: onError } };
     await eventually(async () => {
-      await reconcile({ ...services, kube }, dialect, { key }, new AbortController().signal).catch((error) => {
-        if (!isDead) throw error;
-      });
+      await reconcile(worker, dialect, { key }, new AbortController().signal).catch(onError);
       if (isDead && (await cluster.records.get(key))?.record.lock) {
         const lapsed = { record: { lock: { expiresAt: new Date(0).toISOString() } } };
         await cluster.kube.patch(cluster.records.addressOf(key), 'merge', lapsed);
@@ -66,6 +68,7 @@ async function runStage(namespace: string, stage: Stage, nth: number, moment: 'b
       isDead = false;
       return hasSettled(cluster, namespace, stage);
     });
+    assert.deepEqual(faults, []);
     await assertOutcome(cluster, namespace, stage, api.created);
     return diedAt;
   } catch (cause) {

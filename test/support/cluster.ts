@@ -6,12 +6,17 @@ import { loadDialects } from '../../lib/dialects/dialects.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { type Controller, type ControllerOptions, startController } from '../../lib/hosts/process/controller.ts';
-import { startSandbox } from '../../lib/sandbox/sandbox.ts';
+import { recordName } from '../../lib/records/record.ts';
 import { RecordStore } from '../../lib/records/store.ts';
 import { conditionsOf } from '../../lib/release/conditions.ts';
 import { typeName } from '../../lib/release/object.ts';
 import { initCluster } from '../../lib/hosts/init.ts';
 import { type Options, parseSettings } from '../../lib/settings/settings.ts';
+import { borrowSandbox } from './control-planes.ts';
+import { eventually } from './eventually.ts';
+import { PassEnds } from './pass-ends.ts';
+
+export { eventually };
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- tests reach freely into objects */
 export type Obj = any;
@@ -25,23 +30,10 @@ export const quick: Options = {
   deadLetterPass: '2s',
 };
 
-export const helmqBin = new URL('../../bin/helmq.js', import.meta.url).pathname;
+/** As for helmq's own renders, these spare Helm a third of its work and change nothing that it does. */
+const quickHelm = { GOGC: 'off', GOMEMLIMIT: '1GiB', GOMAXPROCS: '1', LANG: 'fr_FR.UTF-8' };
 
-/** Repeats `check` until it neither throws nor gives a falsy result other than `undefined`. */
-export async function eventually<T>(
-  check: () => Promise<T> | T,
-  timeoutMs = Number(process.env.HELMQ_TEST_TIMEOUT ?? 120_000),
-): Promise<T> {
-  for (const deadline = Date.now() + timeoutMs; ; await sleep(100)) {
-    try {
-      const result = await check();
-      assert.ok(result === undefined || result, `still false: ${check}`);
-      return result;
-    } catch (error) {
-      if (Date.now() > deadline) throw error;
-    }
-  }
-}
+export const helmqBin = new URL('../../bin/helmq.js', import.meta.url).pathname;
 
 export function run(program: string, args: string[], env: NodeJS.ProcessEnv = {}, input = '') {
   return new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
@@ -55,7 +47,7 @@ export function run(program: string, args: string[], env: NodeJS.ProcessEnv = {}
 
 /** A sandbox control plane, and the ways in which tests act on it. Objects are named by any `{apiVersion, kind, metadata}`. */
 export class TestCluster {
-  sandbox!: Awaited<ReturnType<typeof startSandbox>>;
+  sandbox!: Awaited<ReturnType<typeof borrowSandbox>>;
   kube!: KubeClient;
   records!: RecordStore;
   controller?: Controller;
@@ -64,9 +56,12 @@ export class TestCluster {
   /** Every notification that it has sent. */
   notices: Obj[] = [];
   #namespaces = 0;
+  #passEnds?: PassEnds;
 
   async start() {
-    this.sandbox = await startSandbox();
+    this.sandbox = await borrowSandbox();
+    // A controller may be late with an object for a namespace of the last borrower's.
+    this.#namespaces = (this.sandbox.loan ?? 0) * 1000;
     this.kube = KubeClient.connect(connectionFromKubeconfig({ kubeconfig: this.sandbox.kubeconfig }));
     this.records = new RecordStore(this.kube, parseSettings({}).systemNamespace);
     return this;
@@ -101,6 +96,7 @@ export class TestCluster {
 
   async stop() {
     await this.stopHelmq();
+    this.#passEnds?.stop();
     this.kube?.close();
     await this.sandbox?.stop();
   }
@@ -162,15 +158,19 @@ export class TestCluster {
   }
 
   /** Waits until a pass over the resource's present generation has ended with a record that `accept` takes. */
-  settled(resource: Obj, accept: (record: Obj) => unknown, timeoutMs?: number): Promise<Obj> {
-    return eventually(async () => {
+  async settled(resource: Obj, accept: (record: Obj) => unknown, timeoutMs?: number): Promise<Obj> {
+    const passEnds = (this.#passEnds ??= new PassEnds(this.kube));
+    let nextEnd: Promise<void> | undefined;
+    const check = async () => {
+      nextEnd = passEnds.next(recordName(await this.keyOf(resource)));
       const { generation, uid } = (await this.get(resource)).metadata;
       const record = await this.record(resource);
       const isCurrent =
         record?.state.resource?.generation === generation && record.state.resource.uid === uid && !record.lock;
       assert.ok(isCurrent && accept(record), `${resource.metadata.name}: ${JSON.stringify(record?.verdict)}`);
       return record;
-    }, timeoutMs);
+    };
+    return eventually(check, timeoutMs, () => Promise.race([nextEnd, sleep(2000, undefined, { ref: false })]));
   }
 
   /** Resolves with the record. */
@@ -197,12 +197,8 @@ export class TestCluster {
 
   /** Runs a program against this cluster, and resolves with its exit code and output. */
   run(program: string, args: string[], input?: string) {
-    return run(
-      program,
-      args,
-      { KUBECONFIG: this.sandbox.kubeconfig, KUBECACHEDIR: `${this.sandbox.directory}/cache` },
-      input,
-    );
+    const env = { KUBECONFIG: this.sandbox.kubeconfig, KUBECACHEDIR: `${this.sandbox.directory}/cache` };
+    return run(program, args, { ...env, ...(program === 'helm' && quickHelm) }, input);
   }
 
   /** Runs Helm, which must succeed, and resolves with its output. */

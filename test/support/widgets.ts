@@ -27,3 +27,10 @@ export const widgetCrd = {
     ],
   },
 };
+
+/** The same kind in a group of its own, for a test that shares its cluster. */
+export const crdOf = (group: string) => ({
+  ...widgetCrd,
+  metadata: { name: `widgets.${group}` },
+  spec: { ...widgetCrd.spec, group },
+});

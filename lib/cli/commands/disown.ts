@@ -26,18 +26,25 @@ async function disown(name: string, { timeout }: { timeout: number }, command: C
   const resource = await findResource(cluster, name);
   const { address, title, key } = resource;
   const patch = { metadata: { annotations: { [disownAnnotation]: 'true' } } };
-  await cluster.kube.patch(address, 'merge', patch, { fieldManager: 'helmq-disown', metadataOnly: true });
+  const patched = await cluster.kube.patch(address, 'merge', patch, {
+    fieldManager: 'helmq-disown',
+    metadataOnly: true,
+  });
+  const isDeleting = patched.metadata.deletionTimestamp !== undefined;
   await warnUnlessRunning(cluster);
 
   let progress = '';
   for await (const sighting of sightings(cluster, resource, timeout)) {
     const { metadata, found, isCurrent } = sighting;
+    if (!metadata && isDeleting) {
+      return print(plainText(`${title} is deleted: whatever its uninstall had not removed stays installed`));
+    }
     if (!metadata)
       throw new Error(`${title} was deleted meanwhile: helm list shows whether its release is still there`);
     if (metadata.annotations?.[disownAnnotation] !== 'true') {
       throw new Error(`something has removed ${disownAnnotation} from ${title}: set it where the resource comes from`);
     }
-    if (isCurrent && found?.record.state.hold === 'disowned') {
+    if (!isDeleting && isCurrent && found?.record.state.hold === 'disowned') {
       print(plainText(`${title} disowned: its release stays installed`));
       const namespace = key.namespace && ` -n ${key.namespace}`;
       remark(`To adopt it again: kubectl annotate ${key.type} ${key.name}${namespace} ${disownAnnotation}-`);

@@ -1,6 +1,6 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import type { HelmRelease } from '../../helm/release.ts';
-import { asReleaseError, isStaticFault } from '../../kube/api-failure.ts';
+import { asReleaseError, isDenial, isStaticFault } from '../../kube/api-failure.ts';
 import { type Applied, applyObject, asNew } from '../../kube/apply.ts';
 import { hasCode, type KubeError } from '../../kube/error.ts';
 import { foldManagers, helmManagers } from '../../kube/field-managers.ts';
@@ -24,6 +24,13 @@ export interface Findings {
   added: ObjectRef[];
   /** What only server-side apply refuses. */
   refusals: string[];
+}
+
+interface Checked {
+  isNew: boolean;
+  isUnchanged?: boolean;
+  refusal?: KubeError;
+  denial?: ReleaseError;
 }
 
 /**
@@ -60,7 +67,7 @@ export async function preflight(
   const ours = new Set(inventory.map(identityOf));
   const options = { ...applyOptions(context, rollout), dryRun: true };
 
-  const check = async (placed: Placed): Promise<{ isNew: boolean; refusal?: KubeError }> => {
+  const check = async (placed: Placed): Promise<Checked> => {
     const { ref, type } = placed;
     const object = withOwnership(placed.object, release, rollout.ownership);
     const dryRun = once(() =>
@@ -79,7 +86,8 @@ export async function preflight(
       const message = `${describeObject(ref)} exists and cannot be imported into the current release: ${fault}`;
       throw new ReleaseError('Permanent', message, { object: ref });
     }
-    if (!hasFixedSchema(placed) || (old && (await isUnchanged(placed)))) return { isNew };
+    if (old && (await isUnchanged(placed))) return { isNew, isUnchanged: true };
+    if (!hasFixedSchema(placed)) return { isNew };
     // Whether an update is valid depends on who owns its fields, and on the live object, which a hook may delete.
     const mayChange =
       live && (hooksMayDelete(ref) || foldManagers(live.managedFields ?? [], context.fieldManager, helmManagers));
@@ -88,6 +96,7 @@ export async function preflight(
       return { isNew, refusal: mayChange ? undefined : refusal };
     } catch (error) {
       if (isNamespaceLacking(error, ref)) throw asReleaseError(error, ref);
+      if (isDenial(error)) return { isNew, denial: asReleaseError(error, ref) };
       if (!isStaticFault(error) || (live && hasCode(error, 409))) return { isNew };
       if (!(live && hasCode(error, 422) && hooksMayDelete(ref))) throw refused(error, placed);
       await refuseIfInvalid(context, rollout, placed);
@@ -95,6 +104,9 @@ export async function preflight(
     }
   };
   const checked = await forEachObject(objects, async (placed) => ({ ref: placed.ref, ...(await check(placed)) }));
+  // Any hook or any write may be what lifts a denial, so it is a verdict only if the rollout has neither.
+  const denial = checked.find((each) => each.denial)?.denial;
+  if (denial && before.length === 0 && checked.every((each) => each.denial ?? each.isUnchanged)) throw denial;
 
   const rendered = [...before, ...objects, ...after].map(({ ref }) => identityOf(ref));
   await forEachObject([...before, ...after].filter(hasFixedSchema), (placed) =>

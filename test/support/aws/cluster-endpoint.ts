@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { files } from '../../../lib/sandbox/flags.ts';
 import { startServer } from '../chart-servers.ts';
@@ -15,7 +15,7 @@ export async function startClusterEndpoint({ kube, sandbox }: TestCluster, ident
   const { server, ca = '', credentials } = kube.connection;
   const { token } = await credentials();
   const agent = new https.Agent({ keepAlive: true, ca });
-  const key = readFileSync(join(sandbox.directory, files.certificateKey));
+  const key = readFileSync(join(dirname(sandbox.kubeconfig), files.certificateKey));
   /** `holder program`, for each that was let in. */
   const admitted = new Set<string>();
   const refusals: string[] = [];
