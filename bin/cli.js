@@ -5,7 +5,7 @@ import { enableCompileCache, registerHooks } from 'node:module';
 // Compiling its modules is much of what a short command costs.
 enableCompileCache();
 
-// client-node's kubeconfig reader loads the whole generated API for two exports of it, which slows every command.
+// client-node's kubeconfig reader loads the whole generated API for two exports of it, which slows a login by plugin.
 const slimApi = registerHooks({
   resolve(specifier, context, next) {
     const isApi = specifier === './gen/index.js' && context.parentURL?.endsWith('/client-node/dist/config.js');

@@ -1,12 +1,14 @@
 // The linter, the formatter, the type checker and the tests: `node scripts/check.js TASK [PATH...] [--FLAG...]`.
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { exitWithMessage, run, say, SetupError } from '../bin/process.js';
 import { everyTool, isolatedEnvironment, root, setUp } from './setup.js';
 
 /** @typedef {{ name: string, program: string, args: string[] }} Step */
 
 const code = ['{bin,scripts,lib,functions,infra,test}/**/*.{js,ts,tsx,css,html}', '*.js'];
+// Started last, it would leave a core idle for minutes.
+const longestFile = join('test', 'parity', 'cases.test.ts');
 const testTimeoutMs = 20 * 60_000;
 
 /** @type {Step[]} */
@@ -33,7 +35,8 @@ function testFilesIn(path) {
  * @returns {Step}
  */
 function tests(paths, concurrency, flags) {
-  const files = paths.flatMap(testFilesIn);
+  // Node sorts the files, and an absolute path comes first.
+  const files = paths.flatMap(testFilesIn).map((file) => (file === longestFile ? resolve(file) : file));
   // Given no file, Node would look for tests everywhere.
   if (files.length === 0) throw new SetupError(`there are no tests in ${paths.join(', ')}`);
   const options = [`--test-concurrency=${concurrency}`, '--test-reporter=spec', `--test-timeout=${testTimeoutMs}`];
@@ -58,7 +61,7 @@ function stagesOf(task, args) {
   const unit = tests(['test/simulation', 'test/unit'], 2, flags);
   if (task === 'fast') return [[unit]];
   if (task !== 'test') throw new SetupError('the tasks are lint, format, test, fast and slow');
-  return [lint, [unit], [tests(['test/cluster', 'test/parity', 'test/infra'].filter(existsSync), 2, flags)]];
+  return [lint, [unit], [tests(['test/cluster', 'test/parity', 'test/infra'], 3, flags)]];
 }
 
 async function main() {

@@ -60,6 +60,12 @@ export function apiServerFlags(ports: Ports): string[] {
   });
 }
 
+export const frugalFlags = flags({
+  'enable-priority-and-fairness': false,
+  'etcd-count-metric-poll-period': 0,
+  'etcd-db-metric-poll-interval': 0,
+});
+
 export function controllerManagerFlags(): string[] {
   return flags({
     kubeconfig: files.kubeconfig,

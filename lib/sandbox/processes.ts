@@ -19,7 +19,7 @@ const reaperPath = join(import.meta.dirname, `reaper${extname(import.meta.filena
 const tuning = { GOGC: '400', GOMEMLIMIT: '1GiB', ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }) };
 
 /** A temporary folder and the programs that run in it. None of them outlasts this process. */
-export function superviseProcesses(): Processes {
+export function superviseProcesses(variables: Record<string, string> = {}): Processes {
   const directory = mkdtempSync(join(tmpdir(), 'helmq-sandbox-'));
   const failure = new AbortController();
   const running = new Set<ChildProcess>();
@@ -38,7 +38,7 @@ export function superviseProcesses(): Processes {
 
   function start(program: string, args: string[]): number {
     const log = openSync(logPath(program), 'w');
-    const env = { PATH: process.env.PATH, ...tuning };
+    const env = { PATH: process.env.PATH, ...tuning, ...variables };
     const child = spawn(program, args, { cwd: directory, env, detached: true, stdio: ['ignore', log, log] });
     closeSync(log);
     child.on('error', (error) => failure.abort(new Error(`cannot start ${program}: ${error.message}`)));

@@ -7,7 +7,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import { KubeClient } from '../kube/client.ts';
 import { serviceAccounts } from '../kube/types.ts';
-import { apiServerFlags, controllerManagerFlags, etcdFlags, files, loopback, type Ports } from './flags.ts';
+import {
+  apiServerFlags,
+  controllerManagerFlags,
+  etcdFlags,
+  files,
+  frugalFlags,
+  loopback,
+  type Ports,
+} from './flags.ts';
 import { type SimulatedNode, startSimulatedNode } from './node.ts';
 import { type Processes, superviseProcesses } from './processes.ts';
 
@@ -23,14 +31,19 @@ export interface Sandbox {
   stop(): Promise<void>;
 }
 
+export interface SandboxOptions {
+  /** Gives up throughput and fair queueing to use less CPU, for control planes that run side by side. */
+  isFrugal?: boolean;
+}
+
 const attempts = 3;
 const patienceMs = 180_000;
 
 /** A real control plane on loopback, from the programs on PATH, with a simulated node in this process. */
-export async function startSandbox(): Promise<Sandbox> {
+export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await startOn(await freePorts());
+      return await startOn(await freePorts(), options);
     } catch (error) {
       // Another process may take a port between our choosing it and the program's listening on it.
       if (attempt === attempts || !messageOf(error).includes('address already in use')) throw error;
@@ -38,8 +51,8 @@ export async function startSandbox(): Promise<Sandbox> {
   }
 }
 
-async function startOn(ports: Ports): Promise<Sandbox> {
-  const processes = superviseProcesses();
+async function startOn(ports: Ports, { isFrugal }: SandboxOptions): Promise<Sandbox> {
+  const processes = superviseProcesses(isFrugal ? { GOMAXPROCS: '1' } : {});
   const { directory } = processes;
   const read = (file: string): string => readFileSync(join(directory, file), 'utf8');
   const write = (file: string, content: string): void => writeFileSync(join(directory, file), content, { mode: 0o600 });
@@ -56,7 +69,7 @@ async function startOn(ports: Ports): Promise<Sandbox> {
     write(files.tokens, `${token},admin,admin,system:masters\n`);
     write(files.signingKey, newSigningKey());
     const etcd = processes.start('etcd', etcdFlags(ports));
-    const apiServer = processes.start('kube-apiserver', apiServerFlags(ports));
+    const apiServer = processes.start('kube-apiserver', [...apiServerFlags(ports), ...(isFrugal ? frugalFlags : [])]);
 
     // The key is written after the certificate.
     await waitFor(processes, 'kube-apiserver', () => statSync(join(directory, files.certificateKey)).size);

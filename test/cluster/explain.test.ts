@@ -2,13 +2,13 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { browse } from '../../lib/queue/browse.ts';
 import { caseChart, caseValues, echoChart, helmChart, secret } from '../support/charts.ts';
-import { eventually, type Obj, useCluster } from '../support/cluster.ts';
+import { eventually, lastingFailures, type Obj, useCluster } from '../support/cluster.ts';
 import { caseFaults, otherFaults } from '../support/failure-cases.ts';
 import { configMap as configMapTemplate, type Fault, reportedFaults } from '../support/failure-reports.ts';
 import { configMap, useReleases } from '../support/flux.ts';
 import { explain, helmqReading, placesOf } from '../support/inspect.ts';
 
-const cluster = useCluster();
+const cluster = useCluster(lastingFailures);
 const scene = useReleases(cluster);
 
 function explains({ name, chart, before, hasRival, spec, cause, template, values, hint }: Fault) {

@@ -1,3 +1,4 @@
+// Which remedy and how many retries follow from a resource's fields is in test/unit/core/remediation.test.ts.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { deploymentTemplate, echoChart, jobHook } from '../support/charts.ts';
@@ -37,7 +38,6 @@ const broken = { hook: 'sim-fail' };
 describe('what follows a failure', { concurrency: 4 }, () => {
   const installs: [string, object, number, string[], string[]][] = [
     ['stays as it failed by default', {}, 1, ['1:failed'], []],
-    ['is uninstalled between retries', { retries: 2 }, 3, ['1:failed'], []],
     ['is uninstalled at last if asked', { remediateLastFailure: true }, 1, [], ['Remediated=True UninstallSucceeded']],
   ];
   for (const [title, remediation, attempts, history, remedied] of installs) {
@@ -110,12 +110,6 @@ describe('what follows a failure', { concurrency: 4 }, () => {
   const upgrades: [string, object, string[], object | undefined][] = [
     ['stays as it failed by default', {}, ['1:deployed', '2:failed'], broken],
     ['may be uninstalled', { strategy: 'uninstall', remediateLastFailure: true }, [], undefined],
-    [
-      'may keep its last failure',
-      { retries: 1, remediateLastFailure: false },
-      ['1:superseded', '2:failed', '3:deployed', '4:failed'],
-      broken,
-    ],
   ];
   for (const [title, remediation, history, values] of upgrades) {
     test(`an upgrade ${title}`, async () => {
@@ -272,16 +266,5 @@ describe('what follows a failure', { concurrency: 4 }, () => {
     assert.equal((await conditions(release)).at(-1), 'TestSuccess=False TestFailed');
     await stalled(await apply({ ...spec, values: broken }));
     assert.deepEqual(await echoed(cluster, ns), { deep: 'sim-fail' });
-  });
-
-  test('remediation.ignoreTestFailures wins over test.ignoreFailures', async () => {
-    const { apply } = await scene(chart);
-    const install = { remediation: { ignoreTestFailures: false } };
-    const release = await apply({
-      values: { deep: 'sim-fail' },
-      test: { enable: true, ignoreFailures: true },
-      install,
-    });
-    await cluster.failed(release, /^test hook Pod .*simulated failure/s, 'Unhealthy');
   });
 });

@@ -3,12 +3,12 @@ import { describe, test } from 'node:test';
 import { browse } from '../../lib/queue/browse.ts';
 import type { Files } from '../support/chart-servers.ts';
 import { helmChart, jobHook, secret } from '../support/charts.ts';
-import { eventually, type Obj, useCluster } from '../support/cluster.ts';
+import { eventually, lastingFailures, type Obj, useCluster } from '../support/cluster.ts';
 import { configMap, deployment } from '../support/failure-reports.ts';
 import { useReleases } from '../support/flux.ts';
 import { diff, explain, helmqReading } from '../support/inspect.ts';
 
-const cluster = useCluster();
+const cluster = useCluster(lastingFailures);
 const scene = useReleases(cluster);
 
 // Every way of quoting changes its middle and leaves its ends, so a search for the ends finds them all.

@@ -11,7 +11,7 @@ import { remember } from './reset.ts';
 const variable = 'HELMQ_TEST_CONTROL_PLANES';
 
 async function startPlane() {
-  const sandbox = await startSandbox();
+  const sandbox = await startSandbox({ isFrugal: true });
   return { sandbox, reset: await remember(sandbox) };
 }
 

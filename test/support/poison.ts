@@ -5,7 +5,12 @@ import { chartYaml, packChart } from './chart-servers.ts';
 import { caseChart, caseValues, echoChart, helmChart } from './charts.ts';
 
 /** Limits low enough that the runaway charts reach them soon, and high enough for the rest on a busy machine. */
-export const poisonLimits: Options = { renderTimeout: '12s', renderMemoryMib: 256, maxUnpackedMib: 4 };
+export const poisonLimits: Options = {
+  renderTimeout: '12s',
+  retryDelay: '5s',
+  renderMemoryMib: 256,
+  maxUnpackedMib: 4,
+};
 
 const template = (text: string) => ({ 'templates/poison.yaml': text });
 

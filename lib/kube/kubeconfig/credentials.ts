@@ -1,7 +1,6 @@
 import type { RequestOptions } from 'node:https';
-// Only this file of the package, so that a bundle holds none of its generated API classes.
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../../failures/failure.ts';
+import { once } from '../../util/once.ts';
 import type { Credentials } from '../connection.ts';
 import { readFileOf, readPem } from './files.ts';
 import type { Entry } from './merge.ts';
@@ -47,13 +46,19 @@ function tokenReader({ title, fields: { token, tokenFile } }: Entry<UserFields>)
 function pluginOf({ title, fields }: Entry<UserFields>, server: string): (() => Promise<Credentials>) | undefined {
   const { exec, 'auth-provider': authProvider } = fields;
   if (!exec && !authProvider) return undefined;
-  const config = new KubeConfig();
-  const env = exec?.env?.map(({ name, value }) => ({ name, value: value ?? '' }));
-  config.loadFromClusterAndUser(
-    { name: 'cluster', server, skipTLSVerify: false },
-    { name: 'user', exec: exec && { ...exec, env }, authProvider },
-  );
+  const load = once(async () => {
+    // Loading it is a third of a short command's time. Only this file, so that a bundle holds no generated API class.
+    const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
+    const config = new KubeConfig();
+    const env = exec?.env?.map(({ name, value }) => ({ name, value: value ?? '' }));
+    config.loadFromClusterAndUser(
+      { name: 'cluster', server, skipTLSVerify: false },
+      { name: 'user', exec: exec && { ...exec, env }, authProvider },
+    );
+    return config;
+  });
   return async () => {
+    const config = await load();
     const headers: Record<string, string | undefined> = {};
     const options: RequestOptions = { headers };
     try {

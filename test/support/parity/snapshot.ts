@@ -31,9 +31,15 @@ async function servedTypes({ kube }: TestCluster) {
   return [...Map.groupBy(types, ({ group, kind }) => `${group}/${kind}`).values()].map(([preferred]) => preferred);
 }
 
+const firstServed = new WeakMap<TestCluster, Promise<Obj[]>>();
+
 /** The cluster's objects of the wanted kinds, or only those of one namespace. */
 export async function listObjects(cluster: TestCluster, isWanted: (type: Obj) => boolean, namespace?: string) {
-  const types = (await servedTypes(cluster)).filter((type) => isWanted(type) && (!namespace || type.namespaced));
+  // What stays inside one namespace brings no CRD, so it can do with the kinds that were served at first.
+  if (!firstServed.has(cluster)) firstServed.set(cluster, servedTypes(cluster));
+  const types = (await (namespace ? firstServed.get(cluster)! : servedTypes(cluster))).filter(
+    (type) => isWanted(type) && (!namespace || type.namespaced),
+  );
   const lists = types.map(async (type) => {
     const items = (await cluster.kube.list({ type, namespace }).catch(ignoring(404))) ?? [];
     return items.map((item) => ({ ...item, apiVersion: apiVersionOf(type), kind: type.kind }));
