@@ -58,10 +58,11 @@ function stagesOf(task, args) {
     return [[{ name: 'prettier', program: 'prettier', args: ['--write', '--log-level=warn', ...code] }]];
   if (task === 'slow') return [[tests(paths.length > 0 ? paths : ['test/slow'], 1, flags)]];
   if (paths.length > 0) return [[tests(paths, 2, flags)]];
-  const unit = tests(['test/simulation', 'test/unit'], 2, flags);
-  if (task === 'fast') return [[unit]];
+  if (task === 'fast') return [[tests(['test/simulation', 'test/unit'], 2, flags)]];
   if (task !== 'test') throw new SetupError('the tasks are lint, format, test, fast and slow');
-  return [lint, [unit], [tests(['test/cluster', 'test/parity', 'test/infra'], 3, flags)]];
+  // The first stage has no clocks in it, so it may crowd the machine.
+  const withoutClocks = [...lint, tests(['test/simulation'], 1, flags)];
+  return [withoutClocks, [tests(['test/unit', 'test/cluster', 'test/parity', 'test/infra'], 3, flags)]];
 }
 
 async function main() {

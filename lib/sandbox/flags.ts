@@ -20,7 +20,7 @@ function flags(values: Record<string, string | number | boolean>): string[] {
   return Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 }
 
-export function etcdFlags(ports: Ports): string[] {
+export function etcdFlags(ports: Ports, isFrugal: boolean): string[] {
   const client = `http://${loopback}:${ports.etcd}`;
   const peer = `http://${loopback}:${ports.etcdPeer}`;
   return flags({
@@ -34,10 +34,11 @@ export function etcdFlags(ports: Ports): string[] {
     'unsafe-no-fsync': true,
     'heartbeat-interval': 20,
     'election-timeout': 100,
+    ...(isFrugal && { 'heartbeat-interval': 100, 'election-timeout': 500, 'backend-batch-interval': '2s' }),
   });
 }
 
-export function apiServerFlags(ports: Ports): string[] {
+export function apiServerFlags(ports: Ports, isFrugal: boolean): string[] {
   return flags({
     'etcd-servers': `http://${loopback}:${ports.etcd}`,
     'cert-dir': 'certs',
@@ -57,14 +58,9 @@ export function apiServerFlags(ports: Ports): string[] {
     'kubelet-preferred-address-types': 'InternalIP',
     // The controller that would lift this plugin's taint is off.
     'disable-admission-plugins': 'TaintNodesByCondition',
+    ...(isFrugal && { 'enable-priority-and-fairness': false, 'etcd-count-metric-poll-period': 0 }),
   });
 }
-
-export const frugalFlags = flags({
-  'enable-priority-and-fairness': false,
-  'etcd-count-metric-poll-period': 0,
-  'etcd-db-metric-poll-interval': 0,
-});
 
 export function controllerManagerFlags(): string[] {
   return flags({

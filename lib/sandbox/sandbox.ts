@@ -7,15 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import { KubeClient } from '../kube/client.ts';
 import { serviceAccounts } from '../kube/types.ts';
-import {
-  apiServerFlags,
-  controllerManagerFlags,
-  etcdFlags,
-  files,
-  frugalFlags,
-  loopback,
-  type Ports,
-} from './flags.ts';
+import { apiServerFlags, controllerManagerFlags, etcdFlags, files, loopback, type Ports } from './flags.ts';
 import { type SimulatedNode, startSimulatedNode } from './node.ts';
 import { type Processes, superviseProcesses } from './processes.ts';
 
@@ -51,7 +43,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   }
 }
 
-async function startOn(ports: Ports, { isFrugal }: SandboxOptions): Promise<Sandbox> {
+async function startOn(ports: Ports, { isFrugal = false }: SandboxOptions): Promise<Sandbox> {
   const processes = superviseProcesses(isFrugal ? { GOMAXPROCS: '1' } : {});
   const { directory } = processes;
   const read = (file: string): string => readFileSync(join(directory, file), 'utf8');
@@ -68,8 +60,8 @@ async function startOn(ports: Ports, { isFrugal }: SandboxOptions): Promise<Sand
     const token = randomBytes(16).toString('hex');
     write(files.tokens, `${token},admin,admin,system:masters\n`);
     write(files.signingKey, newSigningKey());
-    const etcd = processes.start('etcd', etcdFlags(ports));
-    const apiServer = processes.start('kube-apiserver', [...apiServerFlags(ports), ...(isFrugal ? frugalFlags : [])]);
+    const etcd = processes.start('etcd', etcdFlags(ports, isFrugal));
+    const apiServer = processes.start('kube-apiserver', apiServerFlags(ports, isFrugal));
 
     // The key is written after the certificate.
     await waitFor(processes, 'kube-apiserver', () => statSync(join(directory, files.certificateKey)).size);

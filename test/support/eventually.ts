@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Looking costs the API server as much as helmq's work does, so the looks grow further apart. */
-const backOff = (looks: number) => sleep(Math.min(40 * 1.4 ** looks, 400));
+const backOff = (looks: number) => sleep(Math.min(60 * 1.6 ** looks, 500));
 
 /** Repeats `check` until it neither throws nor gives a falsy result other than `undefined`. */
 export async function eventually<T>(
