@@ -7,6 +7,7 @@ import { everyTool, isolatedEnvironment, root, setUp } from './setup.js';
 /** @typedef {{ name: string, program: string, args: string[] }} Step */
 
 const code = ['{bin,scripts,lib,functions,infra,test}/**/*.{js,ts,tsx,css,html}', '*.js'];
+const sideBySide = ['--test-concurrency=3', '--test-global-setup=./test/support/control-planes.ts'];
 // Started last, it would leave a core idle for minutes.
 const longestFile = join('test', 'parity', 'cases.test.ts');
 const testTimeoutMs = 20 * 60_000;
@@ -30,18 +31,16 @@ function testFilesIn(path) {
 
 /**
  * @param {string[]} paths
- * @param {number} concurrency
  * @param {string[]} flags
  * @returns {Step}
  */
-function tests(paths, concurrency, flags) {
+function tests(paths, flags) {
   // Node sorts the files, and an absolute path comes first.
   const files = paths.flatMap(testFilesIn).map((file) => (file === longestFile ? resolve(file) : file));
   // Given no file, Node would look for tests everywhere.
   if (files.length === 0) throw new SetupError(`there are no tests in ${paths.join(', ')}`);
-  const options = [`--test-concurrency=${concurrency}`, '--test-reporter=spec', `--test-timeout=${testTimeoutMs}`];
-  if (concurrency > 1) options.push('--test-global-setup=./test/support/control-planes.ts');
-  return { name: paths.join(', '), program: 'node', args: ['--test', ...options, ...flags, ...files] };
+  const options = ['--test', '--test-reporter=spec', `--test-timeout=${testTimeoutMs}`];
+  return { name: paths.join(', '), program: 'node', args: [...options, ...flags, ...files] };
 }
 
 /**
@@ -56,13 +55,13 @@ function stagesOf(task, args) {
   if (task === 'lint') return [lint];
   if (task === 'format')
     return [[{ name: 'prettier', program: 'prettier', args: ['--write', '--log-level=warn', ...code] }]];
-  if (task === 'slow') return [[tests(paths.length > 0 ? paths : ['test/slow'], 1, flags)]];
-  if (paths.length > 0) return [[tests(paths, 2, flags)]];
-  if (task === 'fast') return [[tests(['test/simulation', 'test/unit'], 2, flags)]];
+  if (task === 'slow') return [[tests(paths.length > 0 ? paths : ['test/slow'], ['--test-concurrency=1', ...flags])]];
+  if (paths.length > 0) return [[tests(paths, [...sideBySide, ...flags])]];
+  // Starting a process for each of these files would take longer than their tests do.
+  const fast = tests(['test/simulation', 'test/unit'], ['--test-isolation=none', ...flags]);
+  if (task === 'fast') return [[fast]];
   if (task !== 'test') throw new SetupError('the tasks are lint, format, test, fast and slow');
-  // The first stage has no clocks in it, so it may crowd the machine.
-  const withoutClocks = [...lint, tests(['test/simulation'], 1, flags)];
-  return [withoutClocks, [tests(['test/unit', 'test/cluster', 'test/parity', 'test/infra'], 3, flags)]];
+  return [[...lint, fast], [tests(['test/cluster', 'test/parity', 'test/infra'], [...sideBySide, ...flags])]];
 }
 
 async function main() {

@@ -13,6 +13,10 @@ const version1: [string, Message][] = [
     { type: 'work', key, dueAt: time },
   ],
   [
+    '{"v":1,"type":"work","key":"helmcharts.helm.cattle.io/apps/web","endedHolder":"worker"}',
+    { type: 'work', key, endedHolder: 'worker' },
+  ],
+  [
     `{"v":1,"type":"dead-letter","key":"helmcharts.helm.cattle.io/apps/web","digest":"d","reason":"\\ud83d\\udca5\\uffff","time":"${time}"}`,
     { type: 'dead-letter', key, digest: 'd', reason: '💥\uffff', time },
   ],

@@ -47,6 +47,8 @@ test('init containers hold the others back, and sidecars do not', () => {
 test('a sandbox that cannot start says why, tries again only on a port clash and leaves nothing', async (t) => {
   const folder = mkdtempSync(join(tmpdir(), 'helmq-test-'));
   t.after(() => rmSync(folder, { recursive: true }));
+  const usual = { PATH: process.env.PATH, TMPDIR: tmpdir() };
+  t.after(() => Object.assign(process.env, usual));
   Object.assign(process.env, { PATH: folder, TMPDIR: folder });
   const program = (name, body) => writeFileSync(join(folder, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
   const starts = () => readFileSync(join(folder, 'starts'), 'utf8').length;
