@@ -34,6 +34,21 @@ const importRules = layers.flatMap((row, depth) =>
   }),
 );
 
+// The package ships the page as source, and everything around it compiled.
+const pageImportsOnlyTypes = {
+  files: ['lib/ui/page/*.tsx'],
+  rules: {
+    '@typescript-eslint/no-restricted-imports': [
+      'error',
+      {
+        patterns: [
+          { regex: '^\\.\\./', allowTypeImports: true, message: 'The page shares only types with the server.' },
+        ],
+      },
+    ],
+  },
+};
+
 // A release's objects and history are deleted in one place, and only on the gate's word.
 const forbidding = (selector, message) => ({ 'no-restricted-syntax': ['error', { selector, message }] });
 const onlyTheGateDeletes = [
@@ -69,5 +84,6 @@ export default defineConfig(
   // tsc checks the names in these.
   { files: ['{bin,scripts}/**/*.js'], rules: { 'no-undef': 'off' } },
   importRules,
+  pageImportsOnlyTypes,
   ...onlyTheGateDeletes,
 );

@@ -71,8 +71,8 @@ export interface Explanation extends Findings {
   step?: Step;
   action?: Action;
   object?: ObjectRef;
-  /** Oldest first. */
   /** What helmq will do next, or what frees the release. It is shown as the end of the hint. */
   next?: string;
+  /** Oldest first. */
   timeline: TimelineEntry[];
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import pMap from 'p-map';
 import type { Dialect } from '../dialects/dialect.ts';
-import { messageOf } from '../failures/failure.ts';
+import { fullHint, messageOf } from '../failures/failure.ts';
 import { explainRelease } from '../inspect/explain.ts';
 import type { Explanation } from '../inspect/explanation.ts';
 import { releaseDetail } from '../inspect/release-view.ts';
@@ -23,6 +23,10 @@ export interface UiServices {
 
 const writesAtOnce = 8;
 
+function withFullHint(explanation: Explanation): Explanation {
+  return { ...explanation, hint: explanation.hint && fullHint(explanation) };
+}
+
 /** What the page can ask for. It can name only releases that the board has, and change nothing but their retries. */
 export class Api {
   readonly #services: UiServices;
@@ -43,7 +47,7 @@ export class Api {
   explanation(id: string): Promise<Explanation> {
     const { found, row } = this.#release(id);
     const name = `${id} ${row.version}`;
-    const explained = this.#explanations.get(name) ?? explainRelease(this.#services, found);
+    const explained = this.#explanations.get(name) ?? explainRelease(this.#services, found).then(withFullHint);
     if (!this.#explanations.has(name)) this.#explanations.set(name, explained);
     explained.catch(() => this.#explanations.delete(name));
     return explained;

@@ -33,7 +33,7 @@ export const quick: Options = {
 /** For a file whose releases stay broken, which would otherwise be rendered again and again. */
 export const lastingFailures: Options = { retryDelay: '20s' };
 
-/** As for helmq's own renders, these spare Helm a third of its work and change nothing that it does. */
+/** As for helmq's own renders, these spare Helm some work and change nothing that it does. */
 const quickHelm = { GOGC: 'off', GOMEMLIMIT: '1GiB', GOMAXPROCS: '1', LANG: 'fr_FR.UTF-8' };
 
 export const helmqBin = new URL('../../bin/helmq.js', import.meta.url).pathname;

@@ -47,7 +47,7 @@ function pluginOf({ title, fields }: Entry<UserFields>, server: string): (() => 
   const { exec, 'auth-provider': authProvider } = fields;
   if (!exec && !authProvider) return undefined;
   const load = once(async () => {
-    // Loading it is a third of a short command's time. Only this file, so that a bundle holds no generated API class.
+    // It is slow to load, and most logins do without it. Only this file, so that a bundle holds no generated API class.
     const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
     const config = new KubeConfig();
     const env = exec?.env?.map(({ name, value }) => ({ name, value: value ?? '' }));

@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import { fullHint } from '../../failures/failure.ts';
 import type { Explanation, TemplatePlace, ValuePlace } from '../../inspect/explanation.ts';
 import type { FailureView } from '../../inspect/release-view.ts';
 import type { Row } from '../protocol.ts';
@@ -14,7 +13,7 @@ export function Findings({ row, failure }: { row: Row; failure: FailureView }): 
   // That of an earlier failure would point at the wrong place.
   const explanation = version === row.version || value?.cause === failure.cause ? value : undefined;
   const { kind, step, count, cause, remedy } = failure;
-  const hint = explanation?.hint ? fullHint(explanation) : failure.hint;
+  const hint = explanation?.hint ?? failure.hint;
   return (
     <>
       <section>
