@@ -10,6 +10,9 @@ import type { RecordStore } from './store.ts';
 
 export type Claim = KubeObject & { spec: { holderIdentity: string } };
 
+const releaseAnnotation = 'helmq.dev/release';
+const installsLabel = 'helmq.dev/installs';
+
 export function claimAddress(store: RecordStore, { storageNamespace, name }: ReleaseTarget): Address {
   return { type: leases, namespace: store.namespace, name: `release-${digestOf([storageNamespace, name], 20)}` };
 }
@@ -37,7 +40,8 @@ export async function takeClaim(store: RecordStore, claimant: ReleaseRecord, tar
   const lease = {
     metadata: {
       name: address.name,
-      annotations: { 'helmq.dev/release': releaseName(target) },
+      labels: { [installsLabel]: digestOf([target.namespace, target.name], 20) },
+      annotations: { [releaseAnnotation]: releaseName(target) },
       // So that a claim never outlives its record.
       ownerReferences: [
         { apiVersion: apiVersionOf(releaseRecords), kind: releaseRecords.kind, name: metadata.name, uid: metadata.uid },
@@ -57,6 +61,14 @@ export async function takeClaim(store: RecordStore, claimant: ReleaseRecord, tar
     metadata: { ...lease.metadata, resourceVersion },
     spec: { ...lease.spec, renewTime },
   });
+}
+
+/** The storage namespaces of the claimed releases that have this one's name, and install into its namespace. */
+export async function claimedStorage(store: RecordStore, { namespace, name }: ReleaseTarget): Promise<string[]> {
+  const labelSelector = `${installsLabel}=${digestOf([namespace, name], 20)}`;
+  const address = { type: leases, namespace: store.namespace };
+  const claims = await store.kube.list(address, { labelSelector, metadataOnly: true });
+  return claims.flatMap(({ metadata }) => metadata.annotations?.[releaseAnnotation]?.split('/')[0] ?? []);
 }
 
 export async function releaseClaim(

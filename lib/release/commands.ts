@@ -80,6 +80,7 @@ export interface Effects {
   'release-claim': Does<{ isFinal: boolean }>;
   'find-rivals': Does<unknown, ResourceFacts[]>;
   'check-destination': Does<{ target: ReleaseTarget }, { holder?: string }>;
+  'find-twin': Does<{ destination?: ReleaseTarget }, { found?: ReleaseTarget }>;
 
   // Helm's storage.
   'read-history': Does<{ around?: number }, HistoryEntry[]>;
@@ -199,6 +200,7 @@ const ownSteps: Partial<Record<CommandName, Step>> = {
   'find-rivals': 'claim',
   'hand-over': 'claim',
   'check-destination': 'history',
+  'find-twin': 'history',
   'decode-revisions': 'history',
   'set-status': 'history',
   'install-crds': 'crds',

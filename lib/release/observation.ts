@@ -203,6 +203,8 @@ export interface Observation extends Given {
   rivals?: ResourceFacts[];
   /** The claim on the release that the resource is moving to. */
   destination?: { holder?: string };
+  /** Another installed release that has this one's name and namespace, and is stored elsewhere. */
+  twin?: { found?: ReleaseTarget };
   history?: History;
   decoded?: DecodedRevisions;
   /** What has been read since the pass last did anything else. */

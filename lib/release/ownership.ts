@@ -84,6 +84,14 @@ export function otherOwner(pass: Pass): string | undefined {
   return rivals.find((rival) => resource.finalizer === 'none' || hasProof(rival))?.key;
 }
 
+/** Why the release's objects may be another release's too, if they may. */
+export function sharedWithTwin({ observed }: Pass): string | undefined {
+  const twin = observed.twin?.found;
+  if (!twin) return undefined;
+  const storage = `${twin.driver === 'secret' ? 'Secrets' : 'ConfigMaps'} of the namespace ${twin.storageNamespace}`;
+  return `its objects also belong to the release ${twin.name} that is stored in the ${storage}`;
+}
+
 export function describeOwner(key: string): string {
   const owner = parseKey(key);
   return owner ? `${owner.type} ${shortName(owner)}` : key;

@@ -3,6 +3,7 @@ import { contentDigest } from './digests.ts';
 import { actionFor, baselineRevision, isAsLeft, type Origin, sinceLastUninstall } from './history.ts';
 import { identityOf, type ObjectRef, uniqueRefs, withoutRefs } from './object.ts';
 import { type Contents, entriesOf, nextRolloutId, type Pass } from './observation.ts';
+import { sharedWithTwin } from './ownership.ts';
 import { isSameRelease, releaseName, type ReleaseSpec, type ReleaseTarget } from './spec.ts';
 
 /** What it takes to bring a release to a chart. Rollouts, `helmq diff` and `helmq scan` all follow it. */
@@ -66,8 +67,10 @@ function planRename(pass: Pass, { target, upgrade }: ReleaseSpec, wanted: string
   const isBeingUninstalled = sinceLastUninstall(history).at(-1)?.status === 'uninstalling';
   if (actionFor(history) === 'install' && !isBeingUninstalled) return undefined;
   if (!pass.state.owned) return { next: 'refuse', cause: `${cause}, and this resource did not install or adopt it` };
-  if (resource.asksForReinstall) return { next: 'reinstall' };
-  return { next: 'refuse', cause: `${cause}, and the resource does not ask for it to be uninstalled` };
+  const obstacle = resource.asksForReinstall
+    ? sharedWithTwin(pass)
+    : 'the resource does not ask for it to be uninstalled';
+  return obstacle ? { next: 'refuse', cause: `${cause}, and ${obstacle}` } : { next: 'reinstall' };
 }
 
 /** Where the next revision goes in Helm's history, and what it is checked against. */

@@ -54,6 +54,58 @@ describe('a release that the Helm CLI installed, and a resource only names', { c
   });
 });
 
+describe('a release whose twin is stored in another namespace', { concurrency: 4 }, () => {
+  const shared = (storage: string) =>
+    new RegExp(`objects also belong to the release app that is stored in the Secrets of the namespace ${storage}$`);
+
+  /** A HelmRelease that names a release of the CLI, and lacks the `storageNamespace` that it would need to adopt it. */
+  async function installedTwice() {
+    const { ns, apply } = await scene(databaseChart);
+    const targetNamespace = await cluster.namespace();
+    await installByHand(cluster, targetNamespace, 'app', ns);
+    const assertKept = await watchVolume(cluster, targetNamespace);
+    const edit = (spec: object = {}) => apply({ releaseName: 'app', targetNamespace, ...spec });
+    const resource = await edit();
+    await cluster.ready(resource, 1);
+    return { targetNamespace, edit, resource, assertKept };
+  }
+
+  test('stays when its resource is deleted', async () => {
+    const { targetNamespace, resource, assertKept } = await installedTwice();
+    await cluster.delete(resource);
+    assert.match(await eventAbout(cluster, resource, 'ReleaseLeftInstalled'), shared(targetNamespace));
+    await assertKept();
+  });
+
+  test('stays when its resource corrects storageNamespace, and adopts the twin', async () => {
+    const { targetNamespace, edit, assertKept } = await installedTwice();
+    await cluster.ready(await edit({ storageNamespace: targetNamespace }), 1);
+    assert.deepEqual(await cluster.history(targetNamespace, 'app'), ['1:deployed']);
+    await assertKept();
+  });
+
+  test("stays when the twin is another resource's", async () => {
+    const { ns, apply } = await scene(databaseChart);
+    const targetNamespace = await cluster.namespace();
+    const old = await cluster.apply(helmChart(targetNamespace, 'app', databaseChart));
+    await cluster.ready(old, 1);
+    const assertKept = await watchVolume(cluster, targetNamespace);
+    await cluster.ready(await apply({ releaseName: 'app', targetNamespace }), 1);
+    await cluster.delete(old);
+    assert.match(await eventAbout(cluster, old, 'ReleaseLeftInstalled'), shared(ns));
+    await assertKept();
+  });
+
+  test('a release of the same name that installs elsewhere is no twin', async () => {
+    const [first, second] = [await scene(echoChart), await scene(echoChart)];
+    const resource = await first.apply({ releaseName: 'app', targetNamespace: second.ns });
+    await cluster.ready(resource, 1);
+    await cluster.ready(await second.apply({ releaseName: 'app', targetNamespace: await cluster.namespace() }), 1);
+    await cluster.delete(resource);
+    assert.deepEqual(await cluster.history(first.ns, 'app'), []);
+  });
+});
+
 describe('a release that helmq installed', { concurrency: 4 }, () => {
   async function installed() {
     const ns = await cluster.namespace();
@@ -135,6 +187,23 @@ describe('a release that helmq installed', { concurrency: 4 }, () => {
     await cluster.ready(await apply({ ...chart('2.0.0'), upgrade: { crds: 'CreateReplace' } }), 2);
     assert.equal((await cluster.get(crdOf(group)))?.metadata.deletionTimestamp, undefined);
     assert.ok(await cluster.get(widget));
+  });
+
+  test("leaves another release's volume that a failed upgrade took over, at the rollback and at the uninstall", async () => {
+    const { ns, publish, chart, apply } = await scene(echoChart);
+    await installByHand(cluster, ns, 'other');
+    const assertKept = await watchVolume(cluster, ns, 'other');
+    await cluster.ready(await apply(), 1);
+
+    const volume = databaseChart['templates/volume.yaml'].toString().replace('{{ .Release.Name }}', 'other');
+    publish('2.0.0', { ...databaseChart, 'templates/volume.yaml': volume });
+    const upgrade = { remediation: { remediateLastFailure: true } };
+    const resource = await apply({ ...chart('2.0.0'), upgrade, values: { migrate: 'sim-fail' } });
+    await cluster.settled(resource, ({ state }) => state.failure?.remedy?.outcome === 'succeeded');
+    await assertKept();
+    await cluster.delete(resource);
+    assert.deepEqual(await cluster.history(ns, 'app'), []);
+    await assertKept();
   });
 
   test('waits for a dependant that is deleted with it', async () => {

@@ -172,6 +172,11 @@ export const executors: Record<string, (turn: Turn, command: Obj, pass: Obj) => 
     if (target && model.claims.get(target.name) === resource.key) model.claims.delete(target.name);
   },
   'check-destination': (turn, { target }) => holderOf(turn, target),
+  'find-twin'({ model }, _, pass) {
+    const target = inHand(pass);
+    const twin = { ...target, driver: target.driver === 'secret' ? 'configmap' : 'secret' };
+    return { found: model.isInstalled(twin) ? twin : undefined };
+  },
   'find-rivals'({ model, resource, watches }, _, pass) {
     const rivals = [...model.resources.values()].filter(
       ({ key, isManaged, finalizer, wanted }) =>

@@ -89,6 +89,10 @@ export class Model {
     return this.storage.get(`${driver}/${name}`) ?? [];
   }
 
+  isInstalled(target: Obj) {
+    return (sinceLastUninstall(this.history(target)).at(-1)?.status ?? 'uninstalling') !== 'uninstalling';
+  }
+
   setHistory({ name, driver = 'secret' }: Obj, history: Obj[]) {
     this.storage.set(`${driver}/${name}`, history);
     if (driver === 'secret' && sinceLastUninstall(history).length > 0) this.lives.get(name)?.backups.push(history);

@@ -38,9 +38,9 @@ export async function watchVolume(cluster: TestCluster, namespace: string, relea
 }
 
 /** Installs `databaseChart` with the Helm CLI, under the name that `useReleases` gives the namespace's chart. */
-export async function installByHand(cluster: TestCluster, namespace: string, release = 'app') {
+export async function installByHand(cluster: TestCluster, namespace: string, release = 'app', chart = namespace) {
   const archive = join(cluster.sandbox.directory, `${namespace}.tgz`);
-  writeFileSync(archive, packChart({ ...databaseChart, 'Chart.yaml': chartYaml(namespace, '1.0.0') }));
+  writeFileSync(archive, packChart({ ...databaseChart, 'Chart.yaml': chartYaml(chart, '1.0.0') }));
   await cluster.helm('install', release, archive, '-n', namespace);
 }
 

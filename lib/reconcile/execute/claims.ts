@@ -1,9 +1,10 @@
 import { ignoring } from '../../kube/error.ts';
-import { type Claim, claimAddress, readClaim, releaseClaim, takeClaim } from '../../records/claims.ts';
+import { type Claim, claimAddress, claimedStorage, readClaim, releaseClaim, takeClaim } from '../../records/claims.ts';
 import { referenceId } from '../../records/published.ts';
 import type { Executors } from '../../release/commands.ts';
 import { releaseInHand, type ResourceFacts } from '../../release/observation.ts';
 import { releaseName, type ReleaseTarget } from '../../release/spec.ts';
+import { findTwin } from '../../rollout/history/twin.ts';
 import { observeResource } from '../observe.ts';
 import { ownsCrd } from '../references.ts';
 import type { Worker } from '../worker.ts';
@@ -29,6 +30,13 @@ export const claimExecutors = {
     // Reading the history first keeps a tenant from giving up its release for one that it has no right to touch.
     await worker.contextFor(target, releaseInHand(pass).actor).store.history();
     return holderOf(worker, target);
+  },
+
+  async 'find-twin'({ kube, records }, { destination }, pass) {
+    const { target } = releaseInHand(pass);
+    const claimed = await claimedStorage(records, target);
+    const places = claimed.map((storageNamespace) => ({ storageNamespace, driver: 'secret' as const }));
+    return { found: await findTwin(kube, target, destination ? [...places, destination] : places) };
   },
 
   async 'find-rivals'({ services, kube, references }, _, pass) {

@@ -16,6 +16,8 @@ export const claimTransitions = {
 
   'check-destination': (_before, _, destination) => ({ observed: { destination } }),
 
+  'find-twin': (_before, _, twin) => ({ observed: { twin } }),
+
   'release-claim': ({ state, observed }, { isFinal }) => ({
     state: {
       // A failure was about the release that is let go.
@@ -24,7 +26,8 @@ export const claimTransitions = {
       ...{ revisions: [], inventory: [], attempt: undefined, rollout: undefined, inSync: false },
     },
     observed: {
-      ...{ claim: undefined, rivals: undefined, history: undefined, decoded: undefined, contents: undefined },
+      ...{ claim: undefined, rivals: undefined, twin: undefined },
+      ...{ history: undefined, decoded: undefined, contents: undefined },
       exit: isFinal ? { ...observed.exit, isReleased: true } : {},
     },
   }),

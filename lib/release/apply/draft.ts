@@ -1,6 +1,6 @@
 import { timestamp } from '../../util/duration.ts';
 import { withoutFailure } from '../failures.ts';
-import { uniqueRefs } from '../object.ts';
+import { uniqueRefs, withoutRefs } from '../object.ts';
 import type { Draft, Situation } from '../observation.ts';
 import { fullInventory } from '../plan.ts';
 import { withChange, withNewest } from '../revisions.ts';
@@ -35,7 +35,7 @@ export const draftTransitions = {
 
   'start-rollout'(before, { prepared, wasLive, isTakeover }) {
     const { state, observed, now } = before;
-    const { rollout, objects, warnings } = prepared;
+    const { rollout, objects, existing, warnings } = prepared;
     const made = { digest: observed.chart?.content, sourceRevision: state.chart?.revision, memo: observed.spec?.memo };
     const revision = {
       ...prepared.revision,
@@ -47,7 +47,8 @@ export const draftTransitions = {
       state: {
         rollout: { ...rollout, ...times, forced: state.forced },
         revisions: withNewest(withBaseline(before), revision),
-        inventory: uniqueRefs([...fullInventory(before), ...objects]),
+        // An object that is taken over joins only when the revision is deployed, so no remedy can delete it.
+        inventory: uniqueRefs([...fullInventory(before), ...withoutRefs(objects, existing)]),
         owned: !isTakeover && { firstDeployed: revision.firstDeployed },
         warnings,
         forced: undefined,

@@ -173,5 +173,8 @@ function withoutRollout(before: Situation, reason: string): Partial<ReleaseState
     return { ...given, revisions: withChange(state.revisions, rollout.revision, { uid: entry.uid }) };
   }
   // Its revision was never stored: the worker stopped just before that, or lost the race for it.
-  return { rollout: undefined, revisions: state.revisions.slice(1), forced: state.forced ?? rollout.forced };
+  const revisions = state.revisions.slice(1);
+  const isInstalled = revisions[0] !== undefined && revisions[0].status !== 'uninstalled';
+  const owned = isInstalled || rollout.action !== 'install' ? state.owned : undefined;
+  return { rollout: undefined, revisions, owned, forced: state.forced ?? rollout.forced };
 }

@@ -88,8 +88,11 @@ function atPresentInputs({ observed }: Situation, { kind, step, cause, object }:
 /** A rollout's failure is about the inputs that it was started for, which need not be the present ones. */
 function ofRollout(situation: Situation, { action, revision }: Rollout, fault: Fault): Occurrence {
   const { attempt } = situation.state;
-  const started = attempt && action !== 'uninstall' ? { inputs: attempt.inputs, chart: attempt.chart } : {};
-  return { ...atPresentInputs(situation, fault), ...started, action, revision };
+  const present = { ...atPresentInputs(situation, fault), action, revision };
+  if (action === 'uninstall') return present;
+  if (attempt) return { ...present, inputs: attempt.inputs, chart: attempt.chart };
+  // The record was lost. Inputs that cannot be read did not start the rollout.
+  return situation.observed.specFault ? { ...present, inputs: 'unknown' } : present;
 }
 
 /** If the cluster or a chart's server had a say in a failure, they can mend it without a change to the inputs. */

@@ -2,7 +2,7 @@ import type { Command } from '../commands.ts';
 import { sinceLastUninstall } from '../history.ts';
 import { withoutRefs } from '../object.ts';
 import { entriesOf, entryOf, nextRolloutId, type Situation } from '../observation.ts';
-import { markFor, otherOwner } from '../ownership.ts';
+import { markFor, otherOwner, sharedWithTwin } from '../ownership.ts';
 import type { UninstallPolicy } from '../spec.ts';
 import type { UninstallRollout } from '../state.ts';
 import { deadlineOf, newProgress } from '../steps.ts';
@@ -34,8 +34,9 @@ export function startUninstall(situation: Situation, policy: UninstallPolicy, is
     revision: decoded?.newest && newest?.number,
     askedBy: inputs === undefined || isRemedy ? undefined : { inputs, generation: resource.generation },
   };
-  const reason = refuseAsForeign(situation) ?? refuseAsUnasked(situation, rollout);
+  const reason = refuseAsForeign(situation) ?? refuseAsUnasked(situation, rollout) ?? sharedWithTwin(situation);
   if (reason) return { do: 'leave-installed', reason };
+  if (!observed.twin) return { do: 'find-twin', destination: observed.spec?.target };
   return decodeRevisions(situation) ?? { do: 'start-uninstall', rollout };
 }
 

@@ -191,6 +191,22 @@ is.decisions('proof 3: someone asked', [
   ['nor does removing its finalizer', [{ resource: { presence: 'gone' } }], leaves(/without its finalizer/)],
 ]);
 
+const twinned = { observed: { twin: { found: { ...target, storageNamespace: 'flux-system' } } } };
+const shared = /objects also belong to the release db that is stored in the Secrets of the namespace flux-system/;
+
+is.decisions('a twin: the same name and namespace, stored elsewhere', [
+  ['is looked for before an uninstall', [deleted, { observed: { twin: undefined } }], { do: 'find-twin' }],
+  [
+    'also where the release is moving to',
+    [moved({ storageNamespace: 'new' }), { observed: { twin: undefined } }],
+    { do: 'find-twin', destination: { storageNamespace: 'new' } },
+  ],
+  ['keeps the release of a deleted resource', [deleted, twinned], leaves(shared)],
+  ['and of a moved one', [moved({ storageNamespace: 'flux-system' }), twinned], leaves(shared)],
+  ['refuses a remedy', [remedy(revision(1, 'failed')), twinned], leaves(shared)],
+  ['and a reinstall', [renamed, twinned, { resource: { asksForReinstall: true } }], refuses(shared)],
+]);
+
 const uninstalling = (step: string, status = 'uninstalling', more: object = {}) => ({
   state: { rollout: is.uninstall({ step, ...more }), revisions: [revision(1, status)] },
   observed: { history: history(entry(1, status)), contents: is.contents() },

@@ -55,6 +55,7 @@ const prepared = {
   rollout: is.rollout('install', 1),
   revision: revision(1, 'pending-install', { uid: undefined }),
   objects: [volume],
+  existing: [],
   warnings: [],
 };
 const fresh = {
@@ -258,4 +259,17 @@ test('a deletion that is stuck says what frees it', () => {
   );
   assert.equal(messageAt('wait', 'spec.uninstall.disableHooks'), tries + disown);
   assert.equal(messageAt('pre-hooks'), tries + disown);
+});
+
+test('an install whose revision was never stored does not make the release its own', () => {
+  const state = { rollout: is.rollout('install', 1), revisions: [revision(1, 'pending-install', { uid: undefined })] };
+  const dropped = after({ state, observed: { history: history() } }, [{ do: 'drop-rollout', reason: 'not there' }]);
+  is.assertHas(dropped.state, { rollout: undefined, revisions: [], owned: undefined });
+});
+
+test('an object that a revision takes over is not in the inventory until that revision is deployed', () => {
+  const [added, taken] = [is.ref('added'), is.ref('taken')];
+  const upgraded = { ...prepared, objects: [volume, added, taken], existing: [volume, taken] };
+  const { state } = after({}, [{ do: 'start-rollout', prepared: upgraded, wasLive: false, isTakeover: false }]);
+  assert.deepEqual(state.inventory, [volume, added]);
 });

@@ -159,6 +159,11 @@ is.decisions('a step of a rollout', [
     [upgrading(), { observed: { interruption: { by: 'shutdown', step: 'source' } } }],
     { do: 'end', lookAgainAt: now },
   ],
+  [
+    'a failure is not put down to a broken spec, even if the record of its inputs is lost',
+    [upgrading(), met('Unhealthy', 'wait'), { state: { attempt: undefined }, observed: { specFault: {} } }],
+    { do: 'fail-rollout', occurrence: { inputs: 'unknown' } },
+  ],
 ]);
 
 const storing = (maxHistory: number, ...entries: object[]) => ({
