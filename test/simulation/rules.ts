@@ -69,8 +69,11 @@ const mayEndFailure = new Set(['begin', 'forget-failure', 'notice-writer', 'reco
 /** No cause is overwritten by a clean-up, and none starts before the cause is on the record. */
 export function checkCause(before: Obj, command: Obj, after: Obj, record: Obj) {
   const { failure, rollout } = before.state;
+  // Secrets from a backup can bring back the attempt itself, which may then fail for another reason.
+  const isAttempt = rollout && !rollout.isRemedy && rollout.step !== 'abort';
   const isCleaningUp =
-    failure?.remedy?.outcome === 'pending' || (rollout?.step === 'abort' && failure?.revision === rollout.revision);
+    (failure?.remedy?.outcome === 'pending' && !isAttempt) ||
+    (rollout?.step === 'abort' && failure?.revision === rollout.revision);
   if (!isCleaningUp || failure?.kind === 'Transient' || failure?.kind === 'Blocked' || failure?.revision === undefined)
     return;
   if (['delete', 'mark-aborted', 'store-revision'].includes(command.do)) {

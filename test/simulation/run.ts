@@ -96,7 +96,7 @@ function judge(model: Model, resource: Resource, helped: Set<string>): string | 
   const needsPerson = /you run helmq retry/.test(failure?.cause) || (failure?.final && !failure.recheck);
   if (needsPerson)
     return /helmq retry/.test(verdictOf(state).message)
-      ? help('retry', () => (record.retry = model.newId()))
+      ? help(failure.step === 'history' ? 'overrule' : 'retry', () => (record.retry = model.newId()))
       : unsettled;
   if (verdictOf(state).status !== 'True') return unsettled;
   const newest = history.at(-1);

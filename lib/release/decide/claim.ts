@@ -42,6 +42,9 @@ export function addFinalizer(situation: Situation): Command | undefined {
   const held = observed.finalizers ?? observed.resource.finalizer;
   if (held === 'own') return undefined;
   // The peer's finalizer may be the only proof that the release was installed for this resource.
-  if (held === 'peer' && state.owned !== observed.saved.owned) return save(situation);
+  const isProofAtStake = held === 'peer';
+  // With a finalizer and no word in the record, a new resource would pass for a restored one of the same name.
+  const mayPassForOwner = state.owned === false;
+  if ((isProofAtStake || mayPassForOwner) && state.owned !== observed.saved.owned) return save(situation);
   return { do: 'set-finalizers', keep: 'own' };
 }

@@ -55,11 +55,11 @@ function startRollout(situation: Situation, prepared: Prepared): Command {
 
 /** Whether an install is anything but a first one. Helm's history may have been lost, so it is not asked. */
 function goesOverLiveRelease(situation: Situation, { existing }: Prepared): boolean {
-  const { revisions, inventory } = situation.state;
+  const { revisions, inventory, otherWriter } = situation.state;
   const [known] = revisions;
   const newest = sinceLastUninstall(entriesOf(situation)).at(-1);
   const isRetry = newest && isAsLeft(known, newest) && known?.action === 'install' && known.digest !== undefined;
-  if (isRetry) return known.wasLive === true || withoutRefs(existing, inventory).length > 0;
+  if (isRetry && !otherWriter) return known.wasLive === true || withoutRefs(existing, inventory).length > 0;
   return existing.length > 0 || revisions.some(wasDeployed);
 }
 

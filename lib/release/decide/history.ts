@@ -57,7 +57,8 @@ function recogniseOwnWork(situation: Situation): Command | undefined {
   const wasLive = (!wasDeployed(newest) && state.revisions.some(wasDeployed)) || (twin ?? origin)?.wasLive;
   const tests = twin?.tests ?? (mark?.testsPassed === undefined ? undefined : { passed: mark.testsPassed, runs: {} });
   const revision: Revision = { ...decoded, ...origin, ...twin, wasLive, tests, uid: newest.uid, status: newest.status };
-  const owned = mark && !mark.isTakeover ? { firstDeployed: revision.firstDeployed } : state.owned;
+  const isProof = mark && !mark.isTakeover && newest.status !== 'uninstalled';
+  const owned = isProof ? { firstDeployed: revision.firstDeployed } : state.owned;
   return { do: 'recognise', revision, rollout: rolloutOn(situation, newest), isKnown: twin !== undefined, owned };
 }
 

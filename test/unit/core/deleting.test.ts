@@ -16,6 +16,14 @@ const leaves = (reason: RegExp) => ({ do: 'leave-installed', reason });
 const notOwned = { do: 'record-owner', owned: false };
 const owned = { do: 'record-owner', owned: { firstDeployed: installedAt } };
 
+const readyToStart = (action: string) => ({
+  decoded: deleted.observed.decoded,
+  draft: {
+    ...{ action, areDependenciesReady: true, isAttemptNoted: true, isProgressShown: true, rendered: {} },
+    ...{ chart: { name: 'app', version: '1.0.0' }, prepared: { rollout: { action }, existing: [volume] } },
+  },
+});
+
 is.decisions('proof 1: the claim', [
   ['the holder uninstalls', [deleted], uninstalls],
   ['a record is no proof: the claim is read', [deleted, { observed: { claim: undefined } }], { do: 'read-claim' }],
@@ -95,6 +103,25 @@ is.decisions('proof 2: this resource installed or adopted the release', [
       { resource: { finalizer: 'none' }, observed: { decoded: deleted.observed.decoded } },
     ],
     notOwned,
+  ],
+  [
+    'which has that saved before it gets a finalizer',
+    [
+      foreign,
+      stored(entry(1, 'deployed', { mark: mark({ uid: 'before' }, { digest: 'other' }) })),
+      { resource: { finalizer: 'none' }, observed: { ...readyToStart('upgrade'), saved: {} } },
+    ],
+    { do: 'save' },
+  ],
+  [
+    'nor does the kept history of an uninstalled release give anything to own',
+    [
+      deleted,
+      noRecord,
+      stored(entry(1, 'uninstalled', { mark: mark({ uid: 'before' }) })),
+      { observed: { decoded: is.decoded(revision(1, 'uninstalled')) } },
+    ],
+    { do: 'recognise', owned: undefined },
   ],
   [
     "an upgrade of another's release that failed is no adoption",
@@ -179,6 +206,14 @@ is.decisions('proof 3: someone asked', [
     'that of an install over a live release does not',
     [remedy(revision(1, 'failed', { wasLive: true }))],
     leaves(/may hold data/),
+  ],
+  [
+    'an install is no first one once someone else has written the release',
+    [
+      stored(entry(1, 'failed')),
+      { state: { revisions: [revision(1, 'failed')], otherWriter: {} }, observed: readyToStart('install') },
+    ],
+    { do: 'start-rollout', wasLive: true },
   ],
   ['a rename policy that the resource states asks', [renamed, { resource: { asksForReinstall: true } }], uninstalls],
   ['a default one does not', [renamed], refuses(/does not ask for it to be uninstalled/)],
