@@ -6,7 +6,9 @@ import { newPass, releaseInHand } from '../../lib/release/observation.ts';
 import { emptyState } from '../../lib/release/state.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { disturb } from './disturbances.ts';
-import { allowNewAttempt, executors, factsOf, Failed, type Turn } from './executors.ts';
+import { executors } from './execute/executors.ts';
+import { factsOf } from './execute/resource.ts';
+import { allowNewAttempt, Failed, type Turn } from './execute/turn.ts';
 import type { Model, Obj, Resource } from './model.ts';
 import { checkCause } from './rules.ts';
 

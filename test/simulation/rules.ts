@@ -64,7 +64,7 @@ export function checkHookRun(model: Model, run: string) {
 }
 
 /** These end a failure because something outside has changed. */
-const mayEndFailure = new Set(['begin', 'forget-failure', 'notice-writer', 'recognise', 'end']);
+const mayEndFailure = new Set(['begin', 'forget-failure', 'notice-writer', 'recognise', 'release-claim', 'end']);
 
 /** No cause is overwritten by a clean-up, and none starts before the cause is on the record. */
 export function checkCause(before: Obj, command: Obj, after: Obj, record: Obj) {

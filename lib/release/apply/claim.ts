@@ -22,7 +22,9 @@ export const claimTransitions = {
     state: {
       // A failure was about the release that is let go.
       ...(isFinal ? state : withCleanSlate(state)),
-      ...{ target: undefined, actor: undefined, owned: undefined, otherWriter: undefined, unverifiedSince: undefined },
+      // A resource that moves brings its finalizer along, which says nothing about the release that it moves to.
+      owned: isFinal ? undefined : false,
+      ...{ target: undefined, actor: undefined, otherWriter: undefined, unverifiedSince: undefined },
       ...{ revisions: [], inventory: [], attempt: undefined, rollout: undefined, inSync: false },
     },
     observed: {

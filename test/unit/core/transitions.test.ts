@@ -273,3 +273,7 @@ test('an object that a revision takes over is not in the inventory until that re
   const { state } = after({}, [{ do: 'start-rollout', prepared: upgraded, wasLive: false, isTakeover: false }]);
   assert.deepEqual(state.inventory, [volume, added]);
 });
+
+test('a resource that moves has yet to show that the new release is its own', () => {
+  is.assertHas(after({}, [{ do: 'release-claim', isFinal: false }]).state, { target: undefined, owned: false });
+});
