@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { ReleaseError } from '../failures/failure.ts';
 import { formatDuration } from '../util/duration.ts';
 import type { Settings } from '../settings/settings.ts';
+import { ranOutOfMemory, watchMemory } from './memory.ts';
 
 export interface ProcessOptions {
   cwd: string;
@@ -55,6 +56,8 @@ export async function runLimited(program: string, args: string[], options: Proce
     kill();
   };
   const timer = setTimeout(stopAt, renderTimeout, `time limit of ${formatDuration(renderTimeout)} (--render-timeout)`);
+  const memoryLimit = `memory limit of ${renderMemoryMib} MiB (--render-memory-mib)`;
+  const stopWatching = child.pid ? watchMemory(child.pid, renderMemoryMib, () => stopAt(memoryLimit)) : undefined;
   options.signal.addEventListener('abort', kill);
 
   const output: Buffer[] = [];
@@ -73,7 +76,7 @@ export async function runLimited(program: string, args: string[], options: Proce
     const [code, signal] = (await once(child, 'close')) as [number | null, string | null];
     options.signal.throwIfAborted();
     if (code === 0 && !passedLimit) return Buffer.concat(output).toString();
-    if (ranOutOfMemory(code, stderr)) passedLimit ??= `memory limit of ${renderMemoryMib} MiB (--render-memory-mib)`;
+    if (ranOutOfMemory(code, stderr)) passedLimit ??= memoryLimit;
     if (passedLimit) {
       throw new ReleaseError('Permanent', `rendering the chart passed the ${passedLimit}`, { trait: 'costly' });
     }
@@ -82,11 +85,7 @@ export async function runLimited(program: string, args: string[], options: Proce
     throw new ProgramFailed(program, stderr);
   } finally {
     clearTimeout(timer);
+    stopWatching?.();
     options.signal.removeEventListener('abort', kill);
   }
-}
-
-/** The Go runtime exits with 2, where a program's own errors exit with 1. */
-function ranOutOfMemory(code: number | null, stderr: string): boolean {
-  return code !== 1 && /out of memory|cannot allocate memory|stack overflow|pthread_create failed/.test(stderr);
 }
