@@ -245,4 +245,17 @@ describe('with the backoff an hour long, an event has a release tried again', { 
     assert.match(await eventAbout(cluster, resource, 'HandOverIncomplete'), /forbidden/);
     assert.ok(await cluster.find('ConfigMap', ns, 'app'));
   });
+
+  test("disown, which names another controller's finalizer and does not wait for it", async () => {
+    const ns = await cluster.namespace();
+    const resource = helmChart(ns, 'app', echoChart);
+    resource.metadata.finalizers = ['example.com/backup'];
+    await cluster.ready(await cluster.apply(resource));
+    await cluster.kube.delete(await cluster.addressOf(resource));
+    const { code, stdout, stderr } = await cluster.helmq('disown', 'app', '-n', ns, '--timeout', '30s');
+    assert.equal(code, 0, stderr);
+    assert.match(stdout, /^helmq has let go of HelmChart \S+, whose deletion still waits for example\.com\/backup: /);
+    assert.deepEqual((await cluster.get(resource)).metadata.finalizers, ['example.com/backup']);
+    await cluster.patch(resource, { metadata: { finalizers: null } });
+  });
 });

@@ -20,11 +20,12 @@ export function addDisownCommand(program: Command): void {
 }
 
 async function disown(name: string, { timeout }: { timeout: number }, command: Command): Promise<void> {
+  const { waitsForHelmq } = await import('../../dialects/dialects.ts');
   const { openCluster, warnUnlessRunning } = await import('../cluster.ts');
   const { findResource, progressOf, sightings } = await import('../follow-release.ts');
   const cluster = openCluster(command);
   const resource = await findResource(cluster, name);
-  const { address, title, key } = resource;
+  const { address, title, key, dialects } = resource;
   const patch = { metadata: { annotations: { [disownAnnotation]: 'true' } } };
   const patched = await cluster.kube.patch(address, 'merge', patch, {
     fieldManager: 'helmq-disown',
@@ -36,8 +37,12 @@ async function disown(name: string, { timeout }: { timeout: number }, command: C
   let progress = '';
   for await (const sighting of sightings(cluster, resource, timeout)) {
     const { metadata, found, isCurrent } = sighting;
-    if (!metadata && isDeleting) {
-      return print(plainText(`${title} is deleted: whatever its uninstall had not removed stays installed`));
+    if (isDeleting && !(metadata && waitsForHelmq(dialects, metadata))) {
+      const others = metadata?.finalizers?.join(', ');
+      const outcome = others
+        ? `helmq has let go of ${title}, whose deletion still waits for ${others}`
+        : `${title} is deleted`;
+      return print(plainText(`${outcome}: whatever its uninstall had not removed stays installed`));
     }
     if (!metadata)
       throw new Error(`${title} was deleted meanwhile: helm list shows whether its release is still there`);

@@ -9,6 +9,7 @@ import { showsInstall, status } from './status.ts';
 import { naming, overridesOf, readWatches, type Watch } from './watches-file.ts';
 
 const finalizer = `${prefix}/uninstall-release`;
+export const operatorSdkFinalizers = [finalizer, 'uninstall-helm-release'];
 
 /** One dialect for each entry of the watches.yaml that the settings name. */
 export async function operatorSdkDialects(settings: Settings, kube?: KubeClient): Promise<Dialect[]> {
@@ -21,7 +22,7 @@ export async function operatorSdkDialects(settings: Settings, kube?: KubeClient)
       type,
       referencedTypes: [],
       finalizer,
-      peerFinalizers: [finalizer, 'uninstall-helm-release'],
+      peerFinalizers: operatorSdkFinalizers,
       crds: () => [crdFor(type, watch)],
       survey: { peer: 'operator-sdk', optIn: false },
       namesReleaseAfterResource: true,
