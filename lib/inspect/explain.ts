@@ -1,6 +1,7 @@
 import type { Dialect } from '../dialects/dialect.ts';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { Heartbeat } from '../records/heartbeat.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { shortName } from '../release/key.ts';
 import { describeObject, refOf } from '../release/object.ts';
@@ -10,25 +11,31 @@ import { Inspection, type Inspector } from './inspection.ts';
 import { liveSubject } from './subjects.ts';
 import { timelineOf } from './timeline.ts';
 import { trace, untraced } from './trace/trace.ts';
+import { isUnserved, unservedMessage } from './unserved.ts';
 
 type Cluster = Inspector & { kube: KubeClient; dialects: Dialect[] };
 
 /** Says why a release is as it is. It writes nothing, and what it cannot read only makes it say less. */
-export async function explainRelease(cluster: Cluster, found: ReleaseRecord): Promise<Explanation> {
+export async function explainRelease(
+  cluster: Cluster,
+  found: ReleaseRecord,
+  heartbeat: Heartbeat | undefined,
+): Promise<Explanation> {
   const { key, state, verdict } = found.record;
-  const { kind, step, action, object, cause = verdict.message } = state.failure ?? {};
+  const unserved = isUnserved(found, heartbeat) ? unservedMessage(found) : undefined;
+  const { kind, step, action, object, cause = unserved ?? verdict.message } = state.failure ?? {};
   const release = `${state.resource?.kind ?? key.type} ${shortName(key)}`;
   const findings = await findingsFor(cluster, found);
   return {
     release,
-    ready: verdict.status,
+    ready: unserved && !state.failure ? 'Unknown' : verdict.status,
     cause,
     kind,
     step,
     action,
     object,
     ...findings,
-    next: state.failure?.next,
+    next: state.failure && (unserved ?? state.failure.next),
     timeline: timelineOf(state),
   };
 }

@@ -47,7 +47,8 @@ export class Api {
   explanation(id: string): Promise<Explanation> {
     const { found, row } = this.#release(id);
     const name = `${id} ${row.version}`;
-    const explained = this.#explanations.get(name) ?? explainRelease(this.#services, found).then(withFullHint);
+    const explained =
+      this.#explanations.get(name) ?? explainRelease(this.#services, found, this.#board.heartbeat).then(withFullHint);
     if (!this.#explanations.has(name)) this.#explanations.set(name, explained);
     explained.catch(() => this.#explanations.delete(name));
     return explained;

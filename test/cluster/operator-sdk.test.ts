@@ -286,10 +286,12 @@ test('without --watches, the releases of its kinds are Unserved until it is give
   const refusal = /^error: App \S+ is Unserved: .* kind App \(apps\.apps\.example\.com\): .* --watches/m;
   await waiting.printed(refusal);
   assert.equal(await waiting.ended, 1);
-  const [listed, status, doctor, ...refused] = await Promise.all([
+  const [listed, status, doctor, wasReady, wasFailing, ...refused] = await Promise.all([
     helmq('list', '-o', 'json'),
     helmq('status', 'bad'),
     helmq('doctor'),
+    helmq('explain', 'web'),
+    helmq('explain', 'bad'),
     helmq('retry', 'web'),
     helmq('disown', 'web'),
     helmq('dlq', 'redrive', '--all'),
@@ -301,6 +303,8 @@ test('without --watches, the releases of its kinds are Unserved until it is give
   assert.match(status.stdout, /^State: +Unserved\nMessage: +helmq does not serve [^]*the chart says no/m);
   assert.match(doctor.stdout, /^releases +warning +helmq does not serve the kind App .* has \d+ releases/m);
   assert.match(doctor.stdout, /^workers +ok .* none waiting/m);
+  assert.match(wasReady.stdout, /is not ready, and has not failed\n\nState +helmq does not serve the kind App/);
+  assert.match(wasFailing.stdout, /^Cause .*the chart says no[^]*^Hint .*helmq does not serve the kind App/m);
   for (const { code, stdout, stderr } of refused) {
     assert.match(stderr, refusal);
     assert.deepEqual([code, stdout], [1, '']);

@@ -21,13 +21,14 @@ async function explain(name: string, { output }: OutputOptions, command: Command
   const { loadDialects } = await import('../../dialects/dialects.ts');
   const { explainRelease } = await import('../../inspect/explain.ts');
   const { explainView, identityView } = await import('../../inspect/preview/views.ts');
-  const { findRecord, openCluster, runningSettings, warnUnlessRunning } = await import('../cluster.ts');
+  const { findRecord, heartbeatOf, openCluster, runningSettings, warnUnlessRunning } = await import('../cluster.ts');
   const { printExplanation } = await import('../explanation.ts');
   const cluster = openCluster(command);
   const { kube } = cluster;
   const found = await findRecord(cluster, name);
   const settings = await runningSettings(cluster, command);
-  const explanation = await explainRelease({ kube, settings, dialects: await loadDialects(settings, kube) }, found);
+  const dialects = await loadDialects(settings, kube);
+  const explanation = await explainRelease({ kube, settings, dialects }, found, await heartbeatOf(cluster));
   const { key, state } = found.record;
   if (isStructured(output))
     await printStructured({ ...identityView(key, state.resource?.kind), ...explainView(explanation) }, output);
