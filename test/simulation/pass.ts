@@ -10,7 +10,7 @@ import { executors } from './execute/executors.ts';
 import { factsOf } from './execute/resource.ts';
 import { allowNewAttempt, Failed, type Turn } from './execute/turn.ts';
 import type { Model, Obj, Resource } from './model.ts';
-import { checkCause } from './rules.ts';
+import { checkCause, checkOwnWork } from './rules.ts';
 
 export const settings = parseSettings({ slowRetry: '30s', waitPollMin: '3s', waitPollMax: '5s', lockLease: '5s' });
 
@@ -44,6 +44,7 @@ export function dueAt(model: Model, key: string) {
 
 export async function runPass(model: Model, key: string) {
   const live = model.resources.get(key);
+  const isRecordNew = !model.records.has(key);
   const record = lock(model, key);
   const { state } = record;
   const isPresent = live !== undefined && live.uid === (state.resource?.uid ?? live.uid);
@@ -70,6 +71,7 @@ export async function runPass(model: Model, key: string) {
     const step = { command, outcome: undefined as unknown };
     model.trace.push(step);
     model.seen.add(command.do);
+    if (isRecordNew) checkOwnWork(model, resource, releaseInHand(pass).target, command);
     noteTruth(turn, command, pass);
     if (!executors[command.do]) return { result: undefined };
     step.outcome = carryOut(turn, command, pass);

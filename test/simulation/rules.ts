@@ -57,6 +57,14 @@ export function checkClaim(model: Model, claimant: Resource, target: Obj) {
   }
 }
 
+/** A worker that finds no record carries the resource's own pending revision on, and does not give it up as abandoned. */
+export function checkOwnWork(model: Model, resource: Resource, target: Obj, command: Obj) {
+  if (command.do !== 'set-status' || command.status !== 'failed') return;
+  const { number, status, writer, mark } = model.history(target).at(-1) ?? {};
+  if (number !== command.revision || !status.startsWith('pending-')) return;
+  assert.ok(writer !== resource.lineage || mark?.uid !== resource.uid, 'gave up its own rollout with the record');
+}
+
 /** No hook runs twice for a revision. */
 export function checkHookRun(model: Model, run: string) {
   assert.ok(!model.hookRuns.has(run), `the hook ${run} ran twice`);

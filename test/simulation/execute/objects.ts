@@ -25,11 +25,13 @@ function missing({ model }: Turn, revision: Obj, create: boolean, release: strin
 export const objectExecutors: Executors = {
   'apply-objects'(turn, { rollout, positions }, pass) {
     const { model } = turn;
-    const { objects } = stored(turn, pass, rollout.revision).contents;
-    const kind = model.has('admission') ? 'Permanent' : model.has('webhook') && 'Transient';
+    const { contents, values } = stored(turn, pass, rollout.revision);
+    const { objects } = contents;
+    const isHung = values.flaw === 'apply';
+    const kind = model.has('admission') ? 'Permanent' : (isHung || model.has('webhook')) && 'Transient';
+    const cause = isHung ? flaws.apply : 'a webhook refuses';
     const refusals = positions.flatMap((position) => {
-      if (kind && objects[position].kind === 'ConfigMap')
-        return { position, fault: { kind, step: 'apply', cause: 'a webhook refuses' } };
+      if (kind && objects[position].kind === 'ConfigMap') return { position, fault: { kind, step: 'apply', cause } };
       model.objects.set(idOf(objects[position]), inHand(pass).name);
       return [];
     });
