@@ -6,7 +6,7 @@ export const timeoutMs = 10_000;
 /** What goes wrong with a chart whatever the cluster does, and the cause that the release must then show. */
 export const flaws = {
   render: 'the template fails',
-  apply: 'a webhook never answers',
+  apply: `a webhook refuses (still so after ${timeoutMs / 1000}s)`,
   hook: 'the hook fails',
   'slow-hook': 'the hook did not finish',
   wait: 'the workload is not ready',

@@ -91,7 +91,7 @@ function judge(model: Model, resource: Resource, helped: Set<string>): string | 
   if (/^spec\.driver/.test(failure?.cause)) return history.length > 0 ? undefined : unsettled;
   if (/^a release named/.test(failure?.cause))
     return history.some(({ chartName }) => chartName !== wanted.chartName) ? undefined : unsettled;
-  if (failure?.final && failure.cause.startsWith(flaws[wanted.values.flaw!])) return undefined;
+  if (failure?.final && failure.cause === flaws[wanted.values.flaw!]) return undefined;
 
   const needsPerson = /you run helmq retry/.test(failure?.cause) || (failure?.final && !failure.recheck);
   if (needsPerson)

@@ -27,11 +27,12 @@ export const objectExecutors: Executors = {
     const { model } = turn;
     const { contents, values } = stored(turn, pass, rollout.revision);
     const { objects } = contents;
-    const isHung = values.flaw === 'apply';
-    const kind = model.has('admission') ? 'Permanent' : (isHung || model.has('webhook')) && 'Transient';
-    const cause = isHung ? flaws.apply : 'a webhook refuses';
+    const kind = model.has('admission')
+      ? 'Permanent'
+      : (values.flaw === 'apply' || model.has('webhook')) && 'Transient';
     const refusals = positions.flatMap((position) => {
-      if (kind && objects[position].kind === 'ConfigMap') return { position, fault: { kind, step: 'apply', cause } };
+      if (kind && objects[position].kind === 'ConfigMap')
+        return { position, fault: { kind, step: 'apply', cause: 'a webhook refuses' } };
       model.objects.set(idOf(objects[position]), inHand(pass).name);
       return [];
     });
