@@ -52,8 +52,15 @@ export type ChartOrigin =
   | { type: 'oci'; url: string; ref: OciRef; layerMediaType?: string; access: SourceAccess }
   | { type: 'git'; url: string; ref: GitRef; path: string; submodules?: boolean; access: SourceAccess };
 
+/** How a chart is chosen and checked, where that is not the Helm CLI's way. No digest covers them. */
+export interface SourceRules {
+  /** Take an archive although the repository's index gives another digest for it. */
+  allowDigestMismatch?: boolean;
+}
+
 export interface ChartSource {
   origin: ChartOrigin;
+  rules?: SourceRules;
   /** What a message calls the source: `chartContent`, or `HelmRepository apps/podinfo`. */
   field: string;
   /** How often to look for a new version. Unset, the source is read only when the release's inputs change. */

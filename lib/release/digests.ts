@@ -1,6 +1,9 @@
 import { digestOf } from '../util/json.ts';
 import type { ReleaseSpec } from './spec.ts';
 
+// Stored digests must keep their meaning, so fields that came after format version 1 are left out of them.
+// Each follows from the kind of resource, or from its spec, which the generation covers.
+
 interface Identity {
   uid?: string;
   generation?: number;
@@ -8,9 +11,14 @@ interface Identity {
 
 /** Of everything that could give an attempt another outcome. The UID keeps it from confirming a guessed secret. */
 export function inputsDigest({ uid, generation }: Identity, spec: ReleaseSpec): string {
-  const { refreshToken, ...source } = spec.chart;
+  const { refreshToken, rules, ...source } = spec.chart;
   const chart = source.pinned ? { ...source, origin: { ...source.origin, ref: null, version: null } } : source;
-  return digestOf([uid, generation, { ...spec, chart, values: watchedValues(spec), memo: undefined }]);
+  const policies = {
+    install: { ...spec.install, legacyWait: undefined },
+    upgrade: { ...spec.upgrade, legacyWait: undefined },
+    rollback: { ...spec.rollback, legacyWait: undefined },
+  };
+  return digestOf([uid, generation, { ...spec, ...policies, chart, values: watchedValues(spec), memo: undefined }]);
 }
 
 /** Of what a revision is made from. A release is upgraded when this changes, and never because a render differs. */
@@ -20,5 +28,5 @@ export function contentDigest({ uid }: Identity, spec: ReleaseSpec, chartId: str
 }
 
 function watchedValues({ values }: ReleaseSpec): ReleaseSpec['values'] {
-  return values.filter(({ unwatched }) => !unwatched);
+  return values.filter(({ unwatched }) => !unwatched).map((layer) => ({ ...layer, wholeNumbers: undefined }));
 }

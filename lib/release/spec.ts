@@ -42,6 +42,8 @@ export interface StepPolicy {
 
 export interface ApplyPolicy extends StepPolicy {
   waitForJobs: boolean;
+  /** Judge readiness as `helm --wait=legacy` does. */
+  legacyWait?: boolean;
   /** `auto` is server-side apply with the client-side fallback; `server` and `client` are taken at their word. */
   method: 'auto' | 'server' | 'client';
   forceConflicts: boolean;
@@ -134,8 +136,8 @@ export interface Removal {
 }
 
 /**
- * What a resource asks for, in terms that no dialect owns. Records keep a digest of all of it, so a new field would
- * make every release's inputs look changed.
+ * What a resource asks for, in terms that no dialect owns. Records keep a digest of it, so a new field must be
+ * left out in `digests.ts`, or every release's inputs would look changed.
  */
 export interface ReleaseSpec {
   target: ReleaseTarget;

@@ -18,6 +18,8 @@ export interface TextLayer extends LayerSource {
 export interface DataLayer extends LayerSource {
   type: 'data';
   data: JsonObject;
+  /** Whole numbers reach the templates as int64, where a values file gives float64. */
+  wholeNumbers?: boolean;
 }
 
 export type SetFlag = 'set-json' | 'set' | 'set-string' | 'set-literal';
