@@ -6,6 +6,7 @@ import { fromJson, toJson } from '../util/json.ts';
 import type { ReleaseTarget } from '../release/spec.ts';
 import type { ValuesLayer } from '../release/values-layer.ts';
 import type { Settings } from '../settings/settings.ts';
+import { wholeNumberAssignments } from '../values/whole-numbers.ts';
 import { formatYaml } from '../yaml/yaml.ts';
 import { type ManifestObject, parseManifest } from './manifest.ts';
 import { ProgramFailed, runLimited } from './process.ts';
@@ -70,6 +71,7 @@ function runHelm(args: string[], request: RenderRequest, archive: Buffer, contex
       files.set(valuesFileName(index), layer.type === 'text' ? layer.text : formatYaml(layer.data));
       return `--values=${valuesFileName(index)}`;
     });
+    const integerArgs = wholeNumberAssignments(request.values).map((assignment) => `--set=${assignment}`);
     for (const [name, content] of files) writeFileSync(join(folder, name), content, { mode: 0o600 });
     const env = {
       HOME: folder,
@@ -82,7 +84,7 @@ function runHelm(args: string[], request: RenderRequest, archive: Buffer, contex
       // third of Helm's start-up, and Helm shows none of them.
       LANG: 'fr_FR.UTF-8',
     };
-    const command = [...args, ...valueArgs, '--', request.target.name, chartFile];
+    const command = [...args, ...integerArgs, ...valueArgs, '--', request.target.name, chartFile];
     return runLimited('helm', command, { ...context, cwd: folder, env }).catch((error: unknown) => {
       throw error instanceof ProgramFailed ? renderError(error.stderr, request.values) : error;
     });

@@ -3,6 +3,7 @@ import { isJsonObject, type JsonObject, toJson } from '../util/json.ts';
 import type { SetFlag, ValuesLayer } from '../release/values-layer.ts';
 import { mergeMaps } from './merge-maps.ts';
 import { applySet, SetError } from './set.ts';
+import { withExactIntegers } from './whole-numbers.ts';
 import { parseYamlDocuments } from '../yaml/yaml.ts';
 
 export { mergeMaps };
@@ -22,6 +23,7 @@ export function inOrderOfMerging(layers: ValuesLayer[]): ValuesLayer[] {
 function applyLayer(values: JsonObject, layer: ValuesLayer): JsonObject {
   try {
     if (layer.type === 'set') return applySet(values, layer.flag, layer.assignment);
+    if (layer.type === 'data' && layer.wholeNumbers) return mergeMaps(values, withExactIntegers(layer.data));
     const data = layer.type === 'text' ? readValuesFile(layer.text) : layer.data;
     // Helm holds every number of a file as a float, so large integers lose their last digits.
     return mergeMaps(values, JSON.parse(toJson(data)) as JsonObject);

@@ -5,8 +5,8 @@ import { mergeMaps } from './merge-maps.ts';
 import { getOwn, setOwn } from '../util/own-key.ts';
 import { exactInteger } from '../yaml/scalar.ts';
 
-const maxIndex = 65_536;
-const maxNesting = 30;
+export const maxIndex = 65_536;
+export const maxNesting = 30;
 /** Helm has no such limit, but it does not share a process with other releases. */
 const maxEmptyItems = 16 * maxIndex;
 

@@ -38,7 +38,7 @@ export function readSpec(resource: KubeObject, watch: Watch, overrides: JsonObje
     // Polled, so that a changed chart folder reaches the releases that are settled.
     chart: { field: 'chart', origin: { type: 'folder', path: watch.chart }, pollMs: intervalMs },
     values: [
-      { type: 'data', origin: 'spec', data: values },
+      { type: 'data', origin: 'spec', data: values, wholeNumbers: true },
       ...(overridden.length > 0 ? [{ type: 'data', origin: 'overrideValues', data: overrides } as const] : []),
     ],
     ownership: ownershipOf(resource, watch),

@@ -94,9 +94,11 @@ export class Evidence {
       const siblings = isJsonObject(given) ? given : {};
       return { ...siblings, [key]: replace(siblings[key], depth + 1) };
     };
-    const data = replace(mergeLayers(await layersOf(this.inspection)), 0) as JsonObject;
+    const layers = await layersOf(this.inspection);
+    const data = replace(mergeLayers(layers), 0) as JsonObject;
+    const wholeNumbers = layers.some((layer) => layer.type === 'data' && layer.wholeNumbers);
     return {
-      values: [{ type: 'data', origin: 'values', data }],
+      values: [{ type: 'data', origin: 'values', data, wholeNumbers }],
       install: { ...install, validateValues: false },
       upgrade: { ...upgrade, validateValues: false },
     };
