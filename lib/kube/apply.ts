@@ -11,6 +11,8 @@ export interface ApplyOptions extends Pick<ApplyPolicy, 'method' | 'forceConflic
   fieldManager: Actor['fieldManager'];
   /** The object as the last revision had it, for client-side deletions. */
   previous?: () => Promise<KubeObject | undefined>;
+  /** Under `forceReplace`, an object that the server will not take whole is patched instead. */
+  patchIfIrreplaceable?: boolean;
   dryRun?: boolean;
   /** Resolve with the whole object, and not only its metadata. */
   wholeObject?: boolean;
@@ -101,10 +103,16 @@ async function applyClientSide(
     const metadata = { ...object.metadata, resourceVersion: live.metadata.resourceVersion };
     return kube.replace(address, { ...object, metadata }, write);
   };
-  if (!options.strictFields) return send('Warn');
-  return send('Strict').catch((error: unknown) => {
-    if (error instanceof KubeError && previous && hadUnknownFields(previous, error.message)) return send('Warn');
-    throw error;
+  const sendStrictly = (): Promise<KubeObject> =>
+    send('Strict').catch((error: unknown) => {
+      if (error instanceof KubeError && previous && hadUnknownFields(previous, error.message)) return send('Warn');
+      throw error;
+    });
+  return (options.strictFields ? sendStrictly() : send('Warn')).catch((error: unknown) => {
+    // A replacement drops what the cluster filled in and holds fixed, such as a claim's volume or a Job's selector.
+    const isIrreplaceable = live && options.forceReplace && hasCode(error, 400, 403, 422);
+    if (!isIrreplaceable || !options.patchIfIrreplaceable) throw error;
+    return applyClientSide(kube, type, object, { ...options, forceReplace: false });
   });
 }
 

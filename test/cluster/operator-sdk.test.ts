@@ -8,6 +8,7 @@ import { casesFolder, echoChart, jobHook } from '../support/charts.ts';
 import { eventually, type Obj, useCluster } from '../support/cluster.ts';
 import { startHelmq } from '../support/helmq-process.ts';
 import { operand, operatorGroup, scratchFolder, sdk, writeFiles, writeWatches } from '../support/operators.ts';
+import { typesChart } from '../support/typed-values.ts';
 
 const folder = scratchFolder();
 const app = {
@@ -28,6 +29,7 @@ kind: Secret
 metadata: {name: login}
 stringData: {password: pw-{{ randAlphaNum 20 }} }
 {{ end }}`,
+  'templates/objects.yaml': '{{ range .Values.objects }}\n---\n{{ toJson . }}\n{{ end }}',
   'templates/hook.yaml': `{{ if .Values.hook }}\n${jobHook('check', 'post-install,post-upgrade', '{{ .Values.hook }}')}\n{{ end }}`,
 };
 const watches = writeWatches(folder, {
@@ -39,6 +41,7 @@ const watches = writeWatches(folder, {
     selector: { matchExpressions: [{ key: 'tier', operator: 'In', values: ['edge'] }] },
   },
   Ticker: { chart: echoChart, reconcilePeriod: '1s', watchDependentResources: false, dryRunOption: 'server' },
+  Typed: { chart: typesChart },
   Mouse: { chart: echoChart },
 });
 const cluster = useCluster(false);
@@ -215,6 +218,61 @@ describe('operator-sdk resources', { concurrency: 4 }, () => {
       await cluster.delete(resource);
     });
   }
+
+  test('a forced rollback patches the objects that cannot be replaced, and deletes none', async () => {
+    const ns = await cluster.namespace();
+    const pod = { restartPolicy: 'Never', containers: [{ name: 'main', image: 'sim-hang' }] };
+    const specs = {
+      PersistentVolumeClaim: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+      Service: { type: 'NodePort', ports: [{ port: 80 }] },
+      Pod: pod,
+      Job: { template: { spec: pod } },
+    };
+    const objects = (labels: object) =>
+      Object.entries(specs).map(([kind, spec]) => {
+        return {
+          apiVersion: kind === 'Job' ? 'batch/v1' : 'v1',
+          kind,
+          metadata: { namespace: ns, name: 'fixed', labels },
+          spec,
+        };
+      });
+    const live = () => Promise.all(objects({}).map((object) => cluster.get(object)));
+    const essence = ({ metadata: { uid, deletionTimestamp, labels }, spec }: Obj) => ({
+      uid,
+      deletionTimestamp,
+      labels,
+      spec,
+    });
+    const resource = await cluster.apply(operand('App', ns, 'app', { objects: objects({ step: 'one' }) }));
+    await cluster.ready(resource);
+    await eventually(async () => (await live()).every(({ kind, spec }) => kind !== 'Pod' || spec.nodeName));
+    await eventually(async () => (await live())[0].status.phase === 'Bound');
+    const before = (await live()).map(essence);
+
+    await cluster.apply(operand('App', ns, 'app', { objects: objects({ step: 'two', added: 'x' }), hook: 'sim-fail' }));
+    await eventually(async () => {
+      assert.match((await cluster.condition(resource, 'ReleaseFailed')).message, /Remedy: rollback succeeded/);
+      assert.deepEqual((await live()).map(essence), before);
+    });
+    await cluster.delete(resource);
+  });
+
+  test("whole numbers are int64 in every view, and an operator's release that has them is adopted", async () => {
+    const ns = await cluster.namespace();
+    const numbers = ['--set', 'bytes=10485760,ids[0]=9007199254740993', '--server-side=false'];
+    await cluster.helm('install', 'app', join(folder, 'helm-charts/Typed'), '-n', ns, ...numbers);
+    const spec = { bytes: 10485760, ids: [9007199254740993n] };
+    const types = '/bytes int64 10485760\n/ids/0 int64 9007199254740993\n';
+    await cluster.ready(await cluster.apply(operand('Typed', ns, 'app', spec)), 1);
+    await cluster.ready(await cluster.apply(operand('Typed', ns, 'app', { ...spec, ratio: 0.5 })), 2);
+    assert.equal((await configMap(ns)).data.types, `${types}/ratio float64 0.5\n`);
+
+    const view = (command: string) => cluster.helmq(command, 'app', '-n', ns, '--watches', watches);
+    assert.match((await view('render')).stdout, /bytes int64 10485760.*0 int64 9007199254740993/s);
+    assert.match((await view('values')).stdout, /10485760.*9007199254740993/s);
+    assert.equal((await view('diff')).code, 0);
+  });
 
   test('upgrade-force replaces objects whole', async () => {
     const ns = await cluster.namespace();

@@ -17,7 +17,8 @@ const plainApply = { method: 'auto', forceConflicts: false, forceReplace: false,
 export function applyOptions(context: RolloutContext, rollout: Rollout): ApplyOptions {
   const { fieldManager } = context;
   if (!isApplying(rollout)) return { ...plainApply, fieldManager };
-  return { ...rollout.policy, fieldManager };
+  // Where Helm would stop, and leave the release half rolled back.
+  return { ...rollout.policy, fieldManager, patchIfIrreplaceable: rollout.action === 'rollback' };
 }
 
 /** Looks objects up in the revision that is live, which is read only if someone asks. */
