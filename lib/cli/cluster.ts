@@ -41,8 +41,9 @@ export async function runningSettings(cluster: Cluster, command: Command): Promi
   const running = (await heartbeatOf(cluster))?.settings;
   const flags = command.optsWithGlobals();
   const given = Object.entries(settings).filter(([name]) => flags[name] !== undefined);
+  const watchNamespace = settings.watchNamespace ?? running?.watchNamespace;
   // Its `watches` is a path on another machine.
-  return { ...settings, ...running, ...Object.fromEntries(given), watches: settings.watches };
+  return { ...settings, ...running, ...Object.fromEntries(given), watches: settings.watches, watchNamespace };
 }
 
 /** Records say what was last true, and a request waits, for as long as no watcher runs. */

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dialect } from '../dialects/dialect.ts';
 import { loadDialects } from '../dialects/dialects.ts';
+import { isInScope, watchedNamespaces } from '../dialects/scope.ts';
 import { matchesName, parseReleaseName } from '../inspect/release-name.ts';
 import { releaseView } from '../inspect/release-view.ts';
 import type { Address } from '../kube/client.ts';
@@ -42,7 +43,8 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
   ]);
   const types = [...dialects.map(({ type }) => type), ...(heartbeat?.kinds ?? [])];
   const resources: Resource[] = [];
-  let another: string | undefined;
+  const namespaces = watchedNamespaces(heartbeat?.settings);
+  let refusal: string | undefined;
   for (const [name, type] of new Map(types.map((type) => [typeName(type), type]))) {
     const key = { type: name, namespace: type.namespaced ? namespace : '', name: wanted.name };
     if (!matchesName(wanted, key, type.kind)) continue;
@@ -55,7 +57,10 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
     const dialect = dialects.find((candidate) => typeName(candidate.type) === name);
     // Who may not read the CRD waits to see whether helmq takes the resource.
     const mayOwn = async (): Promise<boolean> => (await ownsCrd(kube, type).catch(ignoring(403))) ?? true;
-    if (dialect && !dialect.manages(metadata, await mayOwn())) another = title;
+    if (dialect && !dialect.manages(metadata, await mayOwn()))
+      refusal = `${title} is another controller's: it has not opted in to helmq`;
+    else if (!dialect && !isInScope(namespaces, metadata.namespace))
+      refusal = `${title} is outside the namespaces in which helmq serves its kind: WATCH_NAMESPACE is ${namespaces?.join(',')}`;
     else resources.push({ key, address, title, dialects });
   }
   const key = onlyKeyIn(
@@ -67,7 +72,7 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
   const recordedKey = onlyKeyIn(namespace, recorded);
   const found = recordedKey && (await cluster.records.get(recordedKey));
   if (found) refuseUnserved([releaseView(found, heartbeat)]);
-  if (another) throw new Error(`${another} is another controller's: it has not opted in to helmq`);
+  if (refusal) throw new Error(refusal);
   const elsewhere = recorded.filter((other) => other.namespace !== namespace).map((other) => `-n ${other.namespace}`);
   const advice = elsewhere.length > 0 ? `: try ${[...new Set(elsewhere)].slice(0, 5).join(' or ')}` : '';
   throw new Error(`there is no resource "${text}" of a kind that helmq serves in namespace ${namespace}${advice}`);

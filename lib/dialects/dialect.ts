@@ -44,6 +44,8 @@ export interface Dialect {
   survey: Survey;
   /** A release always has its resource's name, so a search for the resources that name one can go by that. */
   namesReleaseAfterResource: boolean;
+  /** Unset for all. Outside them helmq does nothing, and does not even finish a rollout that it began. */
+  namespaces?: string[];
 
   /** Whether a resource is helmq's. It sees metadata only, so no spec can break the watcher. */
   manages(metadata: ObjectMeta, ownsCrd: boolean): boolean;

@@ -1,5 +1,6 @@
 import { concerns, type Dialect } from '../dialects/dialect.ts';
 import { loadDialects } from '../dialects/dialects.ts';
+import { isInScope, watchedNamespaces } from '../dialects/scope.ts';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { installedByHelmq } from '../kube/crds.ts';
@@ -91,13 +92,16 @@ async function unseenChanges(
 ): Promise<number[]> {
   const published = new Map(records.map(({ metadata, record }) => [formatKey(record.key), publishedIn(metadata)]));
   const types = [...dialects.map(({ type }) => type), ...(heartbeat?.kinds ?? [])];
+  const namespaces = watchedNamespaces(heartbeat?.settings);
   const times: number[] = [];
   for (const [name, type] of new Map(types.map((type) => [typeName(type), type]))) {
     const dialect = dialects.find((candidate) => typeName(candidate.type) === name);
     const isOurs = (await ownsCrd(kube, type).catch(ignoring(403))) ?? false;
     for (const { metadata } of (await kube.list({ type }, { metadataOnly: true }).catch(ignoring(403, 404))) ?? []) {
       const record = published.get(referenceId({ type, ...metadata }));
-      const isManaged = dialect ? concerns(dialect, metadata, isOurs) : !metadata.deletionTimestamp;
+      const isManaged = dialect
+        ? concerns(dialect, metadata, isOurs)
+        : !metadata.deletionTimestamp && isInScope(namespaces, metadata.namespace);
       if (isManaged && !record?.locked && record?.seen !== fingerprintOf(metadata, true))
         times.push(changedAt(metadata));
     }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Dialect } from '../dialects/dialect.ts';
+import { isInScope } from '../dialects/scope.ts';
 import { isOwnBug } from '../failures/failure.ts';
 import { pendingRetry } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
@@ -31,11 +32,16 @@ export function startPass(
     : { apiVersion: apiVersionOf(dialect.type), kind: dialect.type.kind, metadata: name };
   const presence = isPresent ? 'present' : live ? 'replaced' : 'gone';
   const isEdited = generation !== undefined && generation !== resource.metadata.generation;
-  const pass = newPass(state, {
-    resource: { ...observeResource(dialect, resource, ownsCrd), presence, retryToken: pendingRetry(metadata) },
-    ...{ settings, dueAt, passId: randomUUID(), jitter: Math.random() },
-    crashes: isEdited ? undefined : crashes,
-  });
+  // The namespace may be another controller's by now. If it comes back, the rollout is resumed from Helm's storage.
+  const rollout = isInScope(dialect.namespaces, key.namespace) ? state.rollout : undefined;
+  const pass = newPass(
+    { ...state, rollout },
+    {
+      resource: { ...observeResource(dialect, resource, ownsCrd), presence, retryToken: pendingRetry(metadata) },
+      ...{ settings, dueAt, passId: randomUUID(), jitter: Math.random() },
+      crashes: isEdited ? undefined : crashes,
+    },
+  );
   return { resource, pass };
 }
 

@@ -17,6 +17,18 @@ const flag = (description: string): z.ZodType<boolean, boolean | undefined> =>
 
 const name = z.string().regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, 'must be a Kubernetes name');
 
+/** The names in a list with commas. Spaces and empty items do not count. */
+export function namespaceList(text: string): string[] {
+  return text.split(',').flatMap((item) => item.trim() || []);
+}
+
+export const namespacesSchema = z
+  .string()
+  .refine(
+    (text) => namespaceList(text).every((item) => name.safeParse(item).success),
+    'must be names of namespaces, with commas between them',
+  );
+
 export const defaultSystemNamespace = 'helmq-system';
 
 /** Every option of the controller, once. The flags of `helmq run` and the construct's props both come from it. */
@@ -25,6 +37,15 @@ export const settingsSchema = z.strictObject({
     .prefault(defaultSystemNamespace)
     .meta({ description: "the namespace of helmq's own records", value: 'name', fallback: defaultSystemNamespace }),
   watches: z.string().optional().meta({ description: 'an operator-sdk watches.yaml to serve', value: 'file' }),
+  // The variable is checked where it is used, so that one meant for another program stops nothing else.
+  watchNamespace: namespacesSchema
+    .optional()
+    .transform((text) => text ?? process.env.WATCH_NAMESPACE)
+    .meta({
+      description: 'serve operator-sdk resources in these namespaces only, with commas between them',
+      value: 'names',
+      fallback: '$WATCH_NAMESPACE, or all',
+    }),
 
   defaultServiceAccount: name
     .optional()

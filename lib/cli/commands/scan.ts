@@ -25,6 +25,7 @@ export function addScanCommand(program: Command): void {
     .action(scan);
   addSettings(command, [
     'watches',
+    'watchNamespace',
     'defaultServiceAccount',
     'noCrossNamespaceRefs',
     'useHelm3Defaults',

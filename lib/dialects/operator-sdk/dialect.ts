@@ -2,8 +2,9 @@ import type { KubeClient } from '../../kube/client.ts';
 import { buildCrd, openObject } from '../../kube/crds.ts';
 import type { KubeObject, ResourceType } from '../../release/object.ts';
 import { matchesLabels } from '../../release/selector.ts';
-import type { Settings } from '../../settings/settings.ts';
+import { namespacesSchema, type Settings } from '../../settings/settings.ts';
 import type { Dialect } from '../dialect.ts';
+import { isInScope, watchedNamespaces } from '../scope.ts';
 import { prefix, readRemoval, readSpec } from './spec.ts';
 import { showsInstall, status } from './status.ts';
 import { naming, overridesOf, readWatches, type Watch } from './watches-file.ts';
@@ -15,6 +16,9 @@ export const operatorSdkFinalizers = [finalizer, 'uninstall-helm-release'];
 export async function operatorSdkDialects(settings: Settings, kube?: KubeClient): Promise<Dialect[]> {
   const file = settings.watches;
   if (file === undefined) return [];
+  const { error } = namespacesSchema.safeParse(settings.watchNamespace ?? '');
+  if (error) throw new Error(`WATCH_NAMESPACE: ${error.issues[0]?.message}`);
+  const namespaces = watchedNamespaces(settings);
   const dialects = readWatches(file).map(async (watch): Promise<Dialect> => {
     const overrides = naming(`${file}: ${watch.kind}`, () => overridesOf(watch, process.env));
     const type = await typeOf(watch, kube);
@@ -27,7 +31,8 @@ export async function operatorSdkDialects(settings: Settings, kube?: KubeClient)
       survey: { peer: 'operator-sdk', optIn: false },
       namesReleaseAfterResource: true,
       showsInstall: (resource, release) => showsInstall(resource, release, watch.chartName),
-      manages: ({ labels }) => matchesLabels(watch.selector, labels),
+      namespaces: type.namespaced ? namespaces : undefined,
+      manages: ({ namespace, labels }) => isInScope(namespaces, namespace) && matchesLabels(watch.selector, labels),
       isSuspended: () => false,
       requests: () => ({}),
       readRemoval: (resource) => readRemoval(resource, settings),

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { type Dialect, heldFinalizers, ownFinalizer } from '../../dialects/dialect.ts';
+import { isInScope } from '../../dialects/scope.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/error.ts';
 import { clusterInputs } from '../../reconcile/references.ts';
@@ -57,6 +58,7 @@ async function listSubjects({ kube, settings, dialects, namespace }: ClusterScan
     const { group, kind } = dialect.type;
     const type = (await kube.typeOf(apiVersionOf(dialect.type), kind)) ?? (await kube.typeInGroup(group, kind));
     for (const resource of type ? await kube.list({ type, namespace }) : []) {
+      if (!isInScope(dialect.namespaces, resource.metadata.namespace)) continue;
       const key = { type: typeName(dialect.type), namespace: '', ...resource.metadata };
       subjects.push({ dialect, resource, inputs, state: states.get(formatKey(key)) });
     }

@@ -1,5 +1,6 @@
 import { dirname, resolve, sep } from 'node:path';
 import type { Dialect, Inputs } from '../../dialects/dialect.ts';
+import { isInScope } from '../../dialects/scope.ts';
 import { valueAt } from '../../util/json.ts';
 import { groupOf } from '../../release/object.ts';
 import type { ResourceDocument, Resources, Skipped } from '../files/documents.ts';
@@ -29,6 +30,7 @@ export async function scanFiles(
   for (const release of releasesIn(documents, dialects, namespace)) {
     const { dialect, document } = release;
     const { apiVersion, kind, metadata } = document.object;
+    if (!isInScope(dialect.namespaces, metadata.namespace ?? namespace)) continue;
     const { peer, optIn } = dialect.survey;
     releases.push({
       ...{ apiVersion, kind, namespace: metadata.namespace ?? null, name: metadata.name },
