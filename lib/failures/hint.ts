@@ -1,3 +1,5 @@
+import { allowDigestMismatchAnnotation } from '../release/chart.ts';
+
 type Rule = [pattern: RegExp, hint: (...groups: string[]) => string];
 
 const orClientSide = 'or let the release be applied client-side';
@@ -95,6 +97,15 @@ const rules: Rule[] = [
     /User "system:serviceaccount:([\w-]+):([\w.-]+)" cannot (\w+) resource "([\w./-]+)"/,
     (namespace, name, verb, resource) =>
       `let the ServiceAccount ${namespace}/${name} ${verb} ${resource}, then run helmq retry`,
+  ],
+  [
+    /has the digest \S+, but the repository's index gives/,
+    () =>
+      `have the repository's index made again, or, if you trust the archive, annotate this resource with ${allowDigestMismatchAnnotation}=true`,
+  ],
+  [
+    /(v?(\d+(?:\.\d+){0,2})-\S+) is a prerelease, and a range/,
+    (version, stable) => `ask for ${version} itself, or for a range such as ">=${stable}-0"`,
   ],
   [/^chart requires kubeVersion/, () => "use a chart version that supports the cluster's Kubernetes version"],
   [/passed the time limit/, () => 'look for a runaway loop in the templates, or raise --render-timeout'],

@@ -1,4 +1,5 @@
 import type { Dialect, Inputs } from '../dialects/dialect.ts';
+import { readSpec } from '../dialects/read-spec.ts';
 import { ReleaseError, type Step } from '../failures/failure.ts';
 import type { ManifestObject } from '../helm/manifest.ts';
 import type { HelmRelease } from '../helm/release.ts';
@@ -73,7 +74,7 @@ export class Inspection {
 
   readonly spec = once(async (): Promise<ReleaseSpec> => {
     const { dialect, resource, inputs } = this.subject;
-    const spec = await dialect.readSpec(resource, inputs);
+    const spec = await readSpec(dialect, resource, inputs);
     this.secrets.addValues(spec.values);
     return spec;
   });

@@ -52,10 +52,17 @@ export type ChartOrigin =
   | { type: 'oci'; url: string; ref: OciRef; layerMediaType?: string; access: SourceAccess }
   | { type: 'git'; url: string; ref: GitRef; path: string; submodules?: boolean; access: SourceAccess };
 
-/** How a chart is chosen and checked, where that is not the Helm CLI's way. No digest covers them. */
+/** Set to "true" on a resource, it turns on `allowDigestMismatch` for that release alone. */
+export const allowDigestMismatchAnnotation = 'helmq.dev/allow-digest-mismatch';
+
+/** How a chart is chosen and checked, where that is not helmq's usual way. No revision's digest covers them. */
 export interface SourceRules {
   /** Take an archive although the repository's index gives another digest for it. */
   allowDigestMismatch?: boolean;
+  /** Of versions that differ only in build metadata, take the one made last, and not the first that is listed. */
+  latestBuildWins?: boolean;
+  /** Choose among a Docker config's logins by the repository's path, and not by its host alone. */
+  loginByPath?: boolean;
 }
 
 export interface ChartSource {

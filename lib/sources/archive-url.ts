@@ -2,6 +2,7 @@ import type { ChartOrigin } from '../release/chart.ts';
 import type { Settings } from '../settings/settings.ts';
 import { Allowance, unpack } from './chart/archive.ts';
 import { sizeLimit, transient, within } from './errors.ts';
+import { acceptArchive } from './http/client.ts';
 import type { Documents } from './http/documents.ts';
 import { authorizationOf, httpUrl, shown } from './http/url.ts';
 import type { Remote } from './remote.ts';
@@ -13,7 +14,7 @@ export function openArchiveUrl(
   settings: Settings,
 ): Remote {
   const limit = sizeLimit(settings, 'maxArchiveMib');
-  const request = { url: httpUrl(url), access, authorization: authorizationOf(access), limit };
+  const request = { url: httpUrl(url), access, authorization: authorizationOf(access), limit, headers: acceptArchive };
   return {
     url,
     access,

@@ -21,6 +21,8 @@ export interface Pin {
   url?: string;
   /** A look that meets the same snapshot again confirms every pin that was taken from it. */
   snapshot?: string;
+  /** A digest of the Git tags that tied, so that a look that meets the same ones need not fetch them again. */
+  tie?: string;
 }
 
 /** One chart on a server. */

@@ -54,8 +54,8 @@ function shapeOf({ origin, valuesFiles, versionSuffix }: ChartSource): unknown {
 }
 
 function cacheKey(source: ChartSource, pin: Pin): string {
-  const { origin, dependencyAccess, skipSchemas } = source;
-  const server = isLocal(origin) ? undefined : [origin.url, origin.access, dependencyAccess];
+  const { origin, dependencyAccess, skipSchemas, rules } = source;
+  const server = isLocal(origin) ? undefined : [origin.url, origin.access, dependencyAccess, rules];
   return digestOf([pin.identity, pin.digest ?? pin.revision, pin.tag, server, shapeOf(source), skipSchemas]);
 }
 
@@ -142,14 +142,14 @@ export class Sources {
   }
 
   #open(source: ChartSource): Remote {
-    const { origin } = source;
+    const { origin, rules } = source;
     switch (origin.type) {
       case 'archive':
         return openArchiveUrl(origin, this.#documents, this.#settings);
       case 'repository':
-        return this.#repositories.open(origin);
+        return this.#repositories.open(origin, rules);
       case 'oci':
-        return this.#registries.open(origin);
+        return this.#registries.open(origin, rules);
       case 'git':
         return this.#git.open(origin, source);
       default:

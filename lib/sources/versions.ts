@@ -103,10 +103,9 @@ function holds({ operator, bound, given }: Term, version: Version): boolean {
   }
 }
 
-/** Reads a range as Helm does. npm's reading differs in commas, `!=`, partial versions and prereleases. */
-export function parseRange(range: string): (version: Version) => boolean {
+function alternativesOf(range: string): Term[][] {
   if (range.length > longestRange) throw permanent(`the version range is longer than ${longestRange} characters`);
-  const alternatives = range.split('||').map((alternative) =>
+  return range.split('||').map((alternative) =>
     alternative
       .replace(/([^\s,]+)\s+-\s+([^\s,]+)/g, '>=$1 <=$2')
       .replace(/([=<>~^])\s+/g, '$1')
@@ -118,12 +117,28 @@ export function parseRange(range: string): (version: Version) => boolean {
         return term;
       }),
   );
+}
+
+const namesPrerelease = (terms: Term[]): boolean => terms.some(({ bound }) => bound.prerelease);
+
+/** Reads a range as Helm does. npm's reading differs in commas, `!=`, partial versions and prereleases. */
+export function parseRange(range: string): (version: Version) => boolean {
+  const alternatives = alternativesOf(range);
   return (version) =>
     alternatives.some(
-      (terms) =>
-        (!version.prerelease || terms.some(({ bound }) => bound.prerelease)) &&
-        terms.every((term) => holds(term, version)),
+      (terms) => (!version.prerelease || namesPrerelease(terms)) && terms.every((term) => holds(term, version)),
     );
+}
+
+/** The end of a message about versions that miss a range, if one of them misses it only by being a prerelease. */
+export function prereleaseNote(versions: string[], range: string | undefined): string {
+  const stableOnly = alternativesOf(range || '*').filter((terms) => !namesPrerelease(terms));
+  const near = versions.find((text) => {
+    const version = parseVersion(text);
+    const forms = version?.prerelease ? [version, { ...version, prerelease: '' }] : [];
+    return forms.some((form) => stableOnly.some((terms) => terms.every((term) => holds(term, form))));
+  });
+  return near ? `; ${near} is a prerelease, and a range matches one only if it has a suffix such as -0` : '';
 }
 
 export function satisfies(text: string, range: string): boolean {
@@ -131,8 +146,15 @@ export function satisfies(text: string, range: string): boolean {
   return text === range || (version !== undefined && parseRange(range || '*')(version));
 }
 
-/** The candidate whose version is the very text of the range, else the newest within it. No range means any stable one. */
-export function pickVersion<T extends { version: string }>(candidates: T[], range: string | undefined, of: string): T {
+/**
+ * The candidate whose version is the very text of the range, else the newest within it. No range means any stable one.
+ * Several come back, in the order given, if they differ only in build metadata.
+ */
+export function bestVersions<T extends { version: string }>(
+  candidates: T[],
+  range: string | undefined,
+  of: string,
+): [T, ...T[]] {
   const allows = parseRange(range || '*');
   const newestFirst = candidates
     .flatMap((candidate) => {
@@ -140,11 +162,15 @@ export function pickVersion<T extends { version: string }>(candidates: T[], rang
       return version ? [{ candidate, version }] : [];
     })
     .sort((a, b) => compareVersions(b.version, a.version));
-  const found =
-    newestFirst.find(({ candidate }) => candidate.version === range) ??
-    newestFirst.find(({ version }) => allows(version));
-  if (found) return found.candidate;
-  const newest = newestFirst.slice(0, 5).map(({ candidate }) => candidate.version);
+  const exact = newestFirst.find(({ candidate }) => candidate.version === range);
+  if (exact) return [exact.candidate];
+  const best = newestFirst.find(({ version }) => allows(version));
+  if (best) {
+    const tied = newestFirst.filter((other) => other !== best && compareVersions(other.version, best.version) === 0);
+    return [best.candidate, ...tied.map(({ candidate }) => candidate)];
+  }
+  const versions = newestFirst.map(({ candidate }) => candidate.version);
   const lack = range ? `no version that matches ${JSON.stringify(range)}` : 'no stable version';
-  throw permanent(`${of} has ${lack}; ${newest.length > 0 ? `the newest are ${newest.join(', ')}` : 'it has none'}`);
+  const has = versions.length > 0 ? `the newest are ${versions.slice(0, 5).join(', ')}` : 'it has none';
+  throw permanent(`${of} has ${lack}; ${has}${prereleaseNote(versions, range)}`);
 }

@@ -3,11 +3,13 @@ import { metadataOf, type ServerOptions, startServer } from './chart-servers.ts'
 
 export const chartLayer = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 const manifestType = 'application/vnd.oci.image.manifest.v1+json';
+const indexType = 'application/vnd.oci.image.index.v1+json';
 const tagsPerPage = 3;
 
 /** The pull side of an OCI registry, in this process. With `authorization` it hands out tokens for that login. */
 export async function startRegistry({ authorization, tls }: ServerOptions = {}) {
   const blobs = new Map<string, Buffer>();
+  const types = new Map<string, string>();
   const repositories = new Map<string, Map<string, string>>();
 
   const server = await startServer((request, response) => {
@@ -34,7 +36,7 @@ export async function startRegistry({ authorization, tls }: ServerOptions = {}) 
     const digest = tags.get(reference) ?? reference;
     const body = blobs.get(digest);
     if (!body) return response.writeHead(404).end();
-    const type = kind === 'manifests' ? manifestType : 'application/octet-stream';
+    const type = kind === 'manifests' ? types.get(digest) : 'application/octet-stream';
     return response
       .writeHead(200, { 'docker-content-digest': digest, 'content-type': type, 'content-length': body.length })
       .end(body);
@@ -43,6 +45,7 @@ export async function startRegistry({ authorization, tls }: ServerOptions = {}) 
   function store(mediaType: string, data: Buffer) {
     const digest = `sha256:${sha256(data)}`;
     blobs.set(digest, data);
+    types.set(digest, mediaType);
     return { mediaType, digest, size: data.length };
   }
 
@@ -63,5 +66,19 @@ export async function startRegistry({ authorization, tls }: ServerOptions = {}) 
   function push(name: string, archive: Buffer, tag = metadataOf(archive).version.replaceAll('+', '_')): string {
     return pushLayers(name, tag, { [chartLayer]: archive }, metadataOf(archive));
   }
-  return Object.assign(server, { push, pushLayers, blobs });
+
+  /** Publishes an image index of manifests that are there, each with more fields for its entry, and gives its digest. */
+  function pushIndex(name: string, tag: string, entries: [digest: string, fields?: object][]): string {
+    const manifests = entries.map(([digest, fields]) => ({
+      ...store(types.get(digest)!, blobs.get(digest)!),
+      ...fields,
+    }));
+    const { digest } = store(
+      indexType,
+      Buffer.from(JSON.stringify({ schemaVersion: 2, mediaType: indexType, manifests })),
+    );
+    repositories.get(name)!.set(tag, digest);
+    return digest;
+  }
+  return Object.assign(server, { push, pushLayers, pushIndex, blobs });
 }

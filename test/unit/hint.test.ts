@@ -22,6 +22,14 @@ const hinted: [cause: string, hint: string][] = [
     'install the CRD of gateway.networking.k8s.io/v1beta1 Gateway, and the release goes on by itself',
   ],
   ['spec.valuesFrom[0]: ConfigMap a/b does not exist', 'create the ConfigMap, and the release goes on by itself'],
+  [
+    "chart: https://a.example/a.tgz has the digest sha256:1, but the repository's index gives sha256:2",
+    "have the repository's index made again, or, if you trust the archive, annotate this resource with helmq.dev/allow-digest-mismatch=true",
+  ],
+  [
+    'chart: the newest are v1.15.0-r3; v1.15.0-r3 is a prerelease, and a range matches one only if it has a suffix such as -0',
+    'ask for v1.15.0-r3 itself, or for a range such as ">=1.15.0-0"',
+  ],
   ['ConfigMap a/b: namespaces "a" not found', 'create the namespace a, or set createNamespace'],
   [
     'ConfigMap a/b exists and cannot be imported into the current release: no Helm release owns it',

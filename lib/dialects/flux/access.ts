@@ -36,7 +36,7 @@ export async function registryAccess(source: Source<OciRepositoryFields>, readin
     throw faultIn(source, 'OCIRepository spec.serviceAccountName: helmq does not support workload identity');
   }
   const login = await readKeys(source, 'secretRef', fields.secretRef?.name, inputs);
-  const configs = [...(login ? [login.need('.dockerconfigjson')] : []), ...(await pullSecrets(source, inputs))];
+  const configs = [...(login ? [dockerConfigIn(login)] : []), ...(await pullSecrets(source, inputs))];
   return {
     ...tls(await readKeys(source, 'certSecretRef', fields.certSecretRef?.name, inputs)),
     dockerConfig: configs.length > 1 ? mergedDockerConfig(source, configs) : configs[0],
@@ -106,6 +106,12 @@ function usesAwsLogin(source: Source<{ provider?: string }>, { settings }: Readi
   const flag = settings.defaultServiceAccount ? '--default-service-account' : '--no-cross-namespace-refs';
   const fault = `under ${flag} a tenant has no right to helmq's AWS identity: give the source a secretRef`;
   throw faultIn(source, `${source.kind} spec.provider: ${fault}`, 'access');
+}
+
+/** A Secret of the older type `kubernetes.io/dockercfg` holds only what the newer has under `auths`. */
+function dockerConfigIn(keys: Keys): string {
+  const older = keys.get('.dockerconfigjson') === undefined && keys.get('.dockercfg');
+  return older ? `{"auths":${older.trim()}}` : keys.need('.dockerconfigjson');
 }
 
 async function pullSecrets(source: Source<OciRepositoryFields>, inputs: Inputs): Promise<string[]> {

@@ -113,6 +113,7 @@ async function fromRepository(request: ChartRequest, reading: Reading): Promise<
     ...polling(source, url.startsWith('oci://') ? request.interval : interval, chosen),
     origin: { type: 'repository', url, chart: request.chart, version, access },
     exact: isFullVersion(version),
+    rules: { latestBuildWins: true },
   };
   return { chart: suspend ? { ...chart, pollMs: undefined } : chart, unused: [] };
 }
@@ -127,6 +128,7 @@ async function fromGit(request: ChartRequest, reading: Reading): Promise<FoundSo
     ...polling(source, interval, pin),
     origin: { type: 'git', url, ref, path: request.chart, submodules, access: await gitAccess(source, reading) },
     exact: ref.commit !== undefined,
+    rules: { latestBuildWins: true },
     versionSuffix: request.reconcileStrategy === 'Revision' ? { revision: true } : undefined,
     dependencyAccess: await dependencyAccess(source.namespace, reading),
   };
@@ -145,6 +147,7 @@ async function fromRegistry(reference: SourceReference, reading: Reading): Promi
     ...polling(source, interval, pin),
     origin: { type: 'oci', url, ref, layerMediaType: layerSelector?.mediaType, access },
     exact: ref.digest !== undefined,
+    rules: { loginByPath: true },
     versionSuffix: reading.settings.disableChartDigestTracking ? undefined : { revision: true },
   };
   return { chart, unused: ignore ? ['OCIRepository spec.ignore'] : [] };

@@ -1,9 +1,9 @@
+import { digestOfInputs } from '../../dialects/read-spec.ts';
 import { ReleaseError } from '../../failures/failure.ts';
 import { observeResource } from '../../reconcile/observe.ts';
 import { apply } from '../../release/apply/apply.ts';
 import type { Command } from '../../release/commands.ts';
 import { decodeRevisions as decodeCommand, examineHistory } from '../../release/decide/history.ts';
-import { inputsDigest } from '../../release/digests.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { newPass, type Pass } from '../../release/observation.ts';
 import { isUpToDate, type Plan, planRevision, preflightFor } from '../../release/plan.ts';
@@ -27,7 +27,7 @@ export async function previewPass(inspection: Inspection, context: RolloutContex
     subject.state?.target && isSameRelease(subject.state.target, spec.target) ? subject.state : emptyState();
   const resource = observeResource(subject.dialect, asApplied(subject), true);
   let pass = newPass(recorded, { settings, resource, passId: 'preview', jitter: 0 });
-  pass = after(pass, { do: 'read-spec' }, { spec, inputs: inputsDigest(resource, spec) });
+  pass = after(pass, { do: 'read-spec' }, { spec, inputs: digestOfInputs(resource, spec) });
   pass = after(pass, { do: 'read-history' }, history);
   for (;;) {
     const wanted = examineHistory({ ...pass, now: Date.now() });

@@ -1,7 +1,7 @@
 import { heldFinalizers } from '../../dialects/dialect.ts';
+import { digestOfInputs, readSpec } from '../../dialects/read-spec.ts';
 import { namespaces, serviceAccounts } from '../../kube/types.ts';
 import type { Executors } from '../../release/commands.ts';
-import { inputsDigest } from '../../release/digests.ts';
 import { releaseInHand } from '../../release/observation.ts';
 import { setFinalizers } from '../finalizers.ts';
 import type { Worker } from '../worker.ts';
@@ -9,9 +9,9 @@ import type { Worker } from '../worker.ts';
 /** The resource and its inputs. */
 export const resourceExecutors = {
   async 'read-spec'({ dialect, resource, inputs, secrets }) {
-    const spec = await dialect.readSpec(resource, inputs);
+    const spec = await readSpec(dialect, resource, inputs);
     secrets.addValues(spec.values);
-    return { spec, inputs: inputsDigest(resource.metadata, spec) };
+    return { spec, inputs: digestOfInputs(resource.metadata, spec) };
   },
 
   async 'resolve-chart'({ services, signal, kube, materials }, { spec, retryToken }) {

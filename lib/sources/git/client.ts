@@ -25,6 +25,8 @@ export interface GitServer {
 export interface GitObjects {
   tree: (id: string) => Promise<TreeEntry[]>;
   blob: (id: string) => Promise<Buffer>;
+  /** The committer's time, in epoch seconds. */
+  committedAt: () => Promise<number>;
 }
 
 type Files = Map<string, Buffer>;
@@ -89,6 +91,8 @@ export class GitClient {
     return {
       tree: (oid) => read(async () => (await git.readTree({ ...repository, oid })).tree),
       blob: (oid) => read(async () => Buffer.from((await git.readBlob({ ...repository, oid })).blob)),
+      committedAt: () =>
+        read(async () => (await git.readCommit({ ...repository, oid: commit })).commit.committer.timestamp),
     };
   }
 

@@ -5,7 +5,7 @@ import { type Allowance, type ChartContent, type ChartFile, fileAt, subchartFile
 import { readFolder, type Tree } from '../chart/folder.ts';
 import { readMaps, readMetadata, textOf } from '../chart/metadata.ts';
 import { permanent, within } from '../errors.ts';
-import { satisfies } from '../versions.ts';
+import { prereleaseNote, satisfies } from '../versions.ts';
 
 export interface Dependency {
   name: string;
@@ -83,8 +83,10 @@ async function obtain(
   const location = repository ? repository.slice('file://'.length) : `charts/${name}`;
   const files = await buildChart(posix.join(location.startsWith('/') ? '.' : folder, location), workshop, depth + 1);
   const found = readMetadata(fileAt(files, 'Chart.yaml')).version;
-  if (!satisfies(found, version))
-    throw permanent(`${location} has the version ${found}, which does not match ${JSON.stringify(version)}`);
+  if (!satisfies(found, version)) {
+    const mismatch = `${location} has the version ${found}, which does not match ${JSON.stringify(version)}`;
+    throw permanent(mismatch + prereleaseNote([found], version));
+  }
   return { files };
 }
 

@@ -1,6 +1,6 @@
 import type { GitRef } from '../../release/chart.ts';
 import { permanent } from '../errors.ts';
-import { isFullVersion, pickVersion } from '../versions.ts';
+import { bestVersions, isFullVersion } from '../versions.ts';
 
 export interface RemoteRef {
   ref: string;
@@ -31,7 +31,8 @@ export function prefixOf({ name, semver, tag }: GitRef): string {
   return semver || tag ? tags : branches;
 }
 
-export function pickCommit(listed: RemoteRef[], wanted: GitRef, repository: string): Commit {
+/** The commit that a ref means. Several come back if the best tags of a range differ only in build metadata. */
+export function findCommits(listed: RemoteRef[], wanted: GitRef, repository: string): [Commit, ...Commit[]] {
   const prefix = prefixOf(wanted);
   const refs = listed
     .filter(({ ref }) => ref.startsWith(prefix) && !ref.endsWith('^{}'))
@@ -39,16 +40,13 @@ export function pickCommit(listed: RemoteRef[], wanted: GitRef, repository: stri
   const commit = (label: string, id: string): Commit => ({ id, revision: `${label}@sha1:${id}` });
 
   if (!wanted.name && wanted.semver) {
-    const { version, id } = pickVersion(
-      refs.filter((ref) => isFullVersion(ref.version)),
-      wanted.semver,
-      repository,
-    );
-    return commit(version, id);
+    const versions = refs.filter((ref) => isFullVersion(ref.version));
+    const [first, ...tied] = bestVersions(versions, wanted.semver, repository);
+    return [commit(first.version, first.id), ...tied.map(({ version, id }) => commit(version, id))];
   }
   const label = wanted.name || wanted.tag || wanted.branch || 'master';
   const found = refs.find(({ version }) => version === (wanted.name ? '' : label));
-  if (found) return commit(label, found.id);
+  if (found) return [commit(label, found.id)];
   const kind = wanted.name ? 'ref' : wanted.tag ? 'tag' : 'branch';
   const some = wanted.name ? [] : refs.slice(-5).map(({ version }) => version);
   throw permanent(

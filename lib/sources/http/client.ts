@@ -37,6 +37,12 @@ export interface HttpResponse {
   digest: string;
 }
 
+/** As Helm asks for an archive. Without it, GitHub's API for release assets answers with a description in JSON. */
+export const acceptArchive = { accept: 'application/gzip,application/octet-stream' };
+
+// Some repositories and firewalls let only Helm in, and know it by this prefix.
+const userAgent = 'Helm/4.2.0 helmq';
+
 const redirects = [301, 302, 303, 307, 308];
 const maxRedirects = 10;
 
@@ -127,7 +133,7 @@ export class HttpClient {
     const authorization = request.authorization ?? authorizationOf({}, url);
     if (/[^ -~]/.test(authorization ?? '')) throw permanent('the token holds a character that HTTP does not allow');
     const headers = {
-      'user-agent': 'helmq',
+      'user-agent': userAgent,
       ...(compress && { 'accept-encoding': 'gzip' }),
       ...(authorization && { authorization }),
       ...request.headers,

@@ -32,7 +32,8 @@ export class Documents {
     const key = keyOf(request);
     return this.#flights.join(key, call.signal, async (signal) => {
       const kept = this.#kept.get(key);
-      const response = await this.#http.send({ ...request, headers: kept && validatorsOf(kept) }, { ...call, signal });
+      const headers = { ...request.headers, ...(kept && validatorsOf(kept)) };
+      const response = await this.#http.send({ ...request, headers }, { ...call, signal });
       if (kept && response.status === 304) return kept;
       expectSuccess(response);
       const current = kept?.digest === response.digest ? Object.assign(kept, { headers: response.headers }) : response;

@@ -1,12 +1,13 @@
 import { messageOf, ReleaseError } from '../../failures/failure.ts';
 import type { SourceAccess } from '../../release/chart.ts';
-import { isJsonObject, valueAt } from '../../util/json.ts';
+import { valueAt } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { textOf } from '../chart/metadata.ts';
 import { permanent, transient } from '../errors.ts';
 import { expectSuccess, type HttpRequest, type HttpResponse, jsonOf } from '../http/client.ts';
 import { authorizationOf, basicAuthorization, httpUrl, shown } from '../http/url.ts';
-import { type Reference, registryHost } from './reference.ts';
+import { loginByHost, loginByPath } from './docker-config.ts';
+import type { Reference } from './reference.ts';
 
 export type AwsLogin = (registryHost: string) => Promise<{ username: string; password: string }>;
 
@@ -35,18 +36,8 @@ export function withheldFromTenants(awsLogin: AwsLogin | undefined, settings: Se
     );
 }
 
-function dockerLogin(dockerConfig: string, host: string): Login | undefined {
-  let config: unknown;
-  try {
-    config = JSON.parse(dockerConfig.trim());
-  } catch {
-    throw permanent('the .dockerconfigjson is not valid JSON');
-  }
-  const logins = valueAt(config, ['auths']);
-  const [, entry] =
-    Object.entries(isJsonObject(logins) ? logins : {}).find(
-      ([server]) => registryHost(server.toLowerCase().replace(/^\w+:\/\/|\/.*/g, '')) === host,
-    ) ?? [];
+function dockerLogin(dockerConfig: string, host: string, path?: string): Login | undefined {
+  const entry = path ? loginByPath(dockerConfig, host, path) : loginByHost(dockerConfig, host);
   if (!entry) return undefined;
   const field = (name: string): string => textOf(valueAt(entry, [name]));
   const authorization = field('auth')
@@ -59,8 +50,14 @@ function dockerLogin(dockerConfig: string, host: string): Login | undefined {
   return { authorization, identityToken: field('identitytoken') };
 }
 
-export async function loginFor(host: string, access: SourceAccess, awsLogin: AwsLogin | undefined): Promise<Login> {
-  const given = (access.dockerConfig && dockerLogin(access.dockerConfig, host)) || {
+/** Given the repository's `path`, it chooses in a Docker config as the kubelet does, and otherwise as Helm does. */
+export async function loginFor(
+  host: string,
+  access: SourceAccess,
+  awsLogin: AwsLogin | undefined,
+  path?: string,
+): Promise<Login> {
+  const given = (access.dockerConfig && dockerLogin(access.dockerConfig, host, path)) || {
     authorization: authorizationOf(access),
   };
   if (given.authorization || given.identityToken || !access.awsLogin || host === 'public.ecr.aws') return given;

@@ -1,16 +1,17 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { ChartOrigin, SourceAccess } from '../../release/chart.ts';
-import { digestOf, valueAt } from '../../util/json.ts';
+import type { ChartOrigin, SourceAccess, SourceRules } from '../../release/chart.ts';
+import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { Allowance, type ChartContent, unpack } from '../chart/archive.ts';
-import { textOf } from '../chart/metadata.ts';
 import { permanent, sizeLimit, within } from '../errors.ts';
+import { Flights } from '../flights.ts';
 import { expectSuccess, type HttpClient, type HttpRequest, type HttpResponse, jsonOf } from '../http/client.ts';
 import { httpUrl, sameServer, shown } from '../http/url.ts';
 import type { Call, Pin, Remote } from '../remote.ts';
 import { isFullVersion, parseRange } from '../versions.ts';
 import { answerChallenge, type AwsLogin, loginFor } from './login.ts';
+import { findLayer, listAt, manifestTypes } from './manifests.ts';
 import { checkDigest, parseReference, type Reference, tagOf } from './reference.ts';
 import { pickTag } from './tags.ts';
 
@@ -20,21 +21,14 @@ interface Target extends Reference {
   name: string;
   base: URL;
   access: SourceAccess;
+  /** Set if the login is chosen by it. */
+  loginPath?: string;
 }
 
-const chartLayers = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
-const manifestTypes = [
-  'application/vnd.oci.image.manifest.v1+json',
-  'application/vnd.docker.distribution.manifest.v2+json',
-  'application/vnd.oci.image.index.v1+json',
-];
 const acceptManifest = { accept: manifestTypes.join(', ') };
+/** How a registry, or a proxy before it, answers a HEAD request if it serves only GET. */
+const headRefusals = [400, 403, 405, 501];
 const maxTags = 200_000;
-
-function listAt(document: unknown, key: string): unknown[] {
-  const list = valueAt(document, [key]);
-  return Array.isArray(list) ? list : [];
-}
 
 function verified(response: HttpResponse, digest: string): HttpResponse {
   const actual = digest.startsWith('sha512:')
@@ -44,25 +38,12 @@ function verified(response: HttpResponse, digest: string): HttpResponse {
   throw permanent(`${shown(response.url)} has the digest ${actual}, not ${digest}`);
 }
 
-function layerDigest(manifest: unknown, mediaType: string | undefined, name: string): string {
-  const layers = listAt(manifest, 'layers');
-  const types = layers.map((layer) => textOf(valueAt(layer, ['mediaType'])));
-  const index = mediaType
-    ? types.indexOf(mediaType)
-    : Math.max(
-        0,
-        types.findIndex((type) => chartLayers.includes(type)),
-      );
-  if (layers[index]) return checkDigest(textOf(valueAt(layers[index], ['digest'])));
-  const present = types.length > 0 ? `it has ${[...new Set(types)].slice(0, 5).join(', ')}` : 'it has none';
-  throw permanent(`${name} has no layer of the type ${mediaType ?? chartLayers[0]}; ${present}`);
-}
-
 /** Charts in OCI registries. */
 export class Registries {
   readonly #http: HttpClient;
   readonly #settings: Settings;
   readonly #awsLogin?: AwsLogin;
+  readonly #blobs = new Flights<HttpResponse>();
   readonly #authorizations = new LRUCache<string, string>({ max: 1000, ttl: 5 * 60_000 });
 
   constructor(http: HttpClient, settings: Settings, awsLogin?: AwsLogin) {
@@ -71,11 +52,12 @@ export class Registries {
     this.#awsLogin = awsLogin;
   }
 
-  open({ url, ref, layerMediaType, access }: Origin): Remote {
+  open({ url, ref, layerMediaType, access }: Origin, rules: SourceRules = {}): Remote {
     const reference = parseReference(url);
     const { host, repository } = reference;
     const base = httpUrl(`${access.plainHttp ? 'http' : 'https'}://${host}/v2/${repository}/`);
-    const target = { ...reference, name: `oci://${host}/${repository}`, base, access };
+    const loginPath = rules.loginByPath ? repository : undefined;
+    const target = { ...reference, name: `oci://${host}/${repository}`, base, access, loginPath };
     const wanted = ref.digest || ref.semver || ref.tag ? ref : { ...ref, tag: reference.tag, digest: reference.digest };
     // A digest in the URL stands even beside a version, as in Helm.
     const digest = wanted.digest || reference.digest;
@@ -108,7 +90,9 @@ export class Registries {
     // Registries count a GET of a manifest against their pull limits, but not a HEAD.
     const head = await this.#send(target, `manifests/${tag}`, call, { method: 'HEAD', headers: acceptManifest });
     if (head.status === 404) return undefined;
-    const announced = head.status === 405 ? undefined : expectSuccess(head).headers['docker-content-digest'];
+    const announced = headRefusals.includes(head.status)
+      ? undefined
+      : expectSuccess(head).headers['docker-content-digest'];
     const digest = announced
       ? checkDigest(String(announced))
       : expectSuccess(await this.#send(target, `manifests/${tag}`, call, { headers: acceptManifest })).digest;
@@ -132,26 +116,27 @@ export class Registries {
 
   async #fetch(target: Target, digest: string, mediaType: string | undefined, call: Call): Promise<ChartContent> {
     const name = `${target.name}@${digest}`;
-    const manifest = verified(
-      await this.#send(target, `manifests/${digest}`, call, { headers: acceptManifest }),
-      digest,
+    const readManifest = async (wanted: string): Promise<unknown> =>
+      jsonOf(verified(await this.#send(target, `manifests/${wanted}`, call, { headers: acceptManifest }), wanted));
+    const layer = await findLayer({ name, digest, mediaType }, readManifest);
+    const key = digestOf([target.base.href, target.access, target.loginPath, layer]);
+    const { body } = await this.#blobs.join(key, call.signal, async (signal) =>
+      verified(await this.#send(target, `blobs/${layer}`, { ...call, signal }), layer),
     );
-    const layer = layerDigest(jsonOf(manifest), mediaType, name);
-    const { body } = verified(await this.#send(target, `blobs/${layer}`, call), layer);
     return unpack(body, new Allowance(this.#settings), { allowBare: true }).catch(within(name));
   }
 
   async #send(target: Target, path: string, call: Call, options: Partial<HttpRequest> = {}): Promise<HttpResponse> {
-    const { base, access, host } = target;
+    const { base, access, host, loginPath } = target;
     const send = (request: HttpRequest): Promise<HttpResponse> => this.#http.send(request, call);
     const request = { url: new URL(path, base), access, limit: sizeLimit(this.#settings, 'maxArchiveMib'), ...options };
     if (!sameServer(base, request.url)) return send(request);
 
-    const key = digestOf([base.href, access]);
+    const key = digestOf([base.href, access, loginPath]);
     const response = await send({ ...request, authorization: this.#authorizations.get(key) });
     // A challenge from where a download was redirected to is not the registry's.
     if (response.status !== 401 || !sameServer(base, response.url)) return response;
-    const login = await loginFor(host, access, this.#awsLogin);
+    const login = await loginFor(host, access, this.#awsLogin, loginPath);
     const authorization = await answerChallenge(
       response.headers['www-authenticate'] ?? '',
       login,

@@ -1,7 +1,7 @@
 import { runInNewContext } from 'node:vm';
 import { messageOf } from '../../failures/failure.ts';
 import { permanent } from '../errors.ts';
-import { isFullVersion, pickVersion } from '../versions.ts';
+import { bestVersions, isFullVersion } from '../versions.ts';
 
 const filterTimeout = 500;
 
@@ -20,5 +20,5 @@ export function pickTag(tags: string[], range: string | undefined, filter: strin
   const candidates = (filter ? filterTags(tags, filter) : tags)
     .map((tag) => ({ tag, version: tag.replaceAll('_', '+') }))
     .filter(({ version }) => version === range || isFullVersion(version));
-  return pickVersion(candidates, range, filter ? `${of}, under its semverFilter,` : of).tag;
+  return bestVersions(candidates, range, filter ? `${of}, under its semverFilter,` : of)[0].tag;
 }

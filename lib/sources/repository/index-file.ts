@@ -9,6 +9,7 @@ export interface IndexEntry {
   version: string;
   url?: string;
   digest?: string;
+  created?: string;
 }
 
 /** The most that is parsed in one go, which blocks every other release for as long as it takes. */
@@ -21,7 +22,20 @@ function entryOf(item: Json | undefined): IndexEntry {
     version: field('version'),
     url: field('urls', 0) || undefined,
     digest: field('digest') || undefined,
+    created: field('created') || undefined,
   });
+}
+
+/** In nanoseconds, since `helm repo index` makes several entries in one millisecond. */
+function createdAt({ created = '' }: IndexEntry): bigint {
+  const fraction = /\.(\d{1,9})/.exec(created)?.[1] ?? '';
+  const ms = Date.parse(created.replace(/\.\d+/, '')) || 0;
+  return BigInt(ms) * 1_000_000n + BigInt(fraction.padEnd(9, '0'));
+}
+
+/** Flux's choice among builds of one version. Of those made at the same time, it takes the last that is listed. */
+export function createdLast(entries: [IndexEntry, ...IndexEntry[]]): IndexEntry {
+  return entries.reduce((latest, entry) => (createdAt(entry) >= createdAt(latest) ? entry : latest));
 }
 
 /** A repository's index. Only the entries of the charts that are asked for are parsed. */

@@ -1,16 +1,26 @@
-import type { ChartOrigin } from '../../release/chart.ts';
+import type { ChartOrigin, SourceRules } from '../../release/chart.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { digestOf } from '../../util/json.ts';
 import { Allowance, type ChartContent, unpack } from '../chart/archive.ts';
 import { permanent, sizeLimit, within } from '../errors.ts';
-import { expectSuccess, type HttpClient, type HttpResponse } from '../http/client.ts';
+import { Flights } from '../flights.ts';
+import { acceptArchive, expectSuccess, type HttpClient, type HttpResponse } from '../http/client.ts';
 import { Documents } from '../http/documents.ts';
 import { authorizationOf, below, httpUrl, sameServer, shown, withoutLogin } from '../http/url.ts';
 import type { Registries } from '../oci/registries.ts';
 import type { Call, Pin, Remote } from '../remote.ts';
-import { parseRange, pickVersion } from '../versions.ts';
-import { type IndexEntry, IndexFile } from './index-file.ts';
+import { bestVersions, parseRange } from '../versions.ts';
+import { createdLast, type IndexEntry, IndexFile } from './index-file.ts';
 
 type Origin = Extract<ChartOrigin, { type: 'repository' }>;
+
+/** One release's use of a repository. */
+type Request = Origin & SourceRules;
+
+function listedDigest({ digest = '' }: IndexEntry): string | undefined {
+  const hex = /^(?:sha256:)?([0-9a-f]{64})$/i.exec(digest)?.[1];
+  return hex && `sha256:${hex.toLowerCase()}`;
+}
 
 /** Helm repositories: an index.yaml, and the archives that it points at. */
 export class Repositories {
@@ -18,6 +28,7 @@ export class Repositories {
   readonly #registries: Registries;
   readonly #settings: Settings;
   readonly #documents: Documents;
+  readonly #archives = new Flights<HttpResponse>();
   readonly #indexes = new WeakMap<HttpResponse, IndexFile>();
 
   constructor(http: HttpClient, registries: Registries, settings: Settings) {
@@ -27,7 +38,7 @@ export class Repositories {
     this.#documents = new Documents(http, sizeLimit(settings, 'maxIndexMib').bytes);
   }
 
-  open(origin: Origin): Remote {
+  open(origin: Origin, rules: SourceRules = {}): Remote {
     const { url, chart, version, access } = origin;
     if (url.startsWith('oci://')) {
       return this.#registries.open({
@@ -39,17 +50,18 @@ export class Repositories {
     }
     // A bad range is the release's own fault, whatever state the server is in.
     if (version) parseRange(version);
+    const request = { ...origin, ...rules };
     return {
       url,
       access,
-      question: [chart, version],
-      look: (call) => this.#look(origin, call),
-      fetch: (pin, call) => this.#fetch(origin, pin, call),
+      question: rules.latestBuildWins ? [chart, version, 'latest build'] : [chart, version],
+      look: (call) => this.#look(request, call),
+      fetch: (pin, call) => this.#fetch(request, pin, call),
     };
   }
 
   async #entry(
-    { url, chart, access }: Origin,
+    { url, chart, access, latestBuildWins }: Request,
     range: string | undefined,
     call: Call,
   ): Promise<IndexEntry & { url: string; revision: string }> {
@@ -61,21 +73,22 @@ export class Repositories {
     this.#indexes.set(response, index);
     const entries = await index.entriesOf(chart).catch(within(shown(indexUrl)));
     if (!entries) throw permanent(`${shown(indexUrl)} has no chart named ${JSON.stringify(chart)}`);
-    const entry = pickVersion(entries, range, `the chart ${JSON.stringify(chart)} in ${shown(url)}`);
+    const best = bestVersions(entries, range, `the chart ${JSON.stringify(chart)} in ${shown(url)}`);
+    const entry = latestBuildWins ? createdLast(best) : best[0];
     if (!entry.url) throw permanent(`${shown(indexUrl)} gives no URL for ${chart} ${entry.version}`);
     return { ...entry, url: entry.url, revision: response.digest };
   }
 
-  async #look(origin: Origin, call: Call): Promise<Pin> {
-    const { version, url, digest: listed, revision } = await this.#entry(origin, origin.version, call);
-    const hex = /^(?:sha256:)?([0-9a-f]{64})$/i.exec(listed ?? '')?.[1];
-    const digest = hex && `sha256:${hex.toLowerCase()}`;
+  async #look(origin: Request, call: Call): Promise<Pin> {
+    const entry = await this.#entry(origin, origin.version, call);
+    const { version, url, revision } = entry;
+    const digest = listedDigest(entry);
     const mayHoldSecret = /[?@]/.test(url) || url.length > 512;
     const identity = `${origin.chart} ${version} ${digest ?? shown(origin.url)}`;
     return { identity, version, digest, revision, snapshot: revision, url: mayHoldSecret ? undefined : url };
   }
 
-  async #fetch(origin: Origin, pin: Pin, call: Call): Promise<ChartContent> {
+  async #fetch(origin: Request, pin: Pin, call: Call): Promise<ChartContent> {
     const { access } = origin;
     const base = below(httpUrl(origin.url), '');
     const location = pin.url ?? (await this.#entry(origin, pin.version, call)).url;
@@ -94,9 +107,18 @@ export class Repositories {
     if (!URL.canParse(location)) url.search = base.search || url.search;
     const authorization = access.passCredentials || sameServer(base, url) ? authorizationOf(access, base) : undefined;
     const limit = sizeLimit(this.#settings, 'maxArchiveMib');
-    const { body, digest } = expectSuccess(await this.#http.send({ url, access, authorization, limit }, call));
-    if (pin.digest && digest !== pin.digest) {
-      throw permanent(`${shown(url)} has the digest ${digest}, but the repository's index gives ${pin.digest}`);
+    const request = { url, access, authorization, limit, headers: acceptArchive };
+    const { body, digest } = await this.#archives.join(
+      digestOf([url.href, access, authorization, pin.digest]),
+      call.signal,
+      async (signal) => expectSuccess(await this.#http.send(request, { ...call, signal })),
+    );
+    if (pin.digest && digest !== pin.digest && !origin.allowDigestMismatch) {
+      // The pin may be as old as the source's interval, and the chart may have been packaged again since.
+      const listed = listedDigest(await this.#entry(origin, pin.version, call)) ?? pin.digest;
+      if (digest !== listed) {
+        throw permanent(`${shown(url)} has the digest ${digest}, but the repository's index gives ${listed}`);
+      }
     }
     return unpack(body, new Allowance(this.#settings)).catch(within(shown(url)));
   }
