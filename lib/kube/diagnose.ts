@@ -6,7 +6,7 @@ import { formatLabelSelector, type LabelSelector } from '../release/selector.ts'
 import { type KubeClient, type ListOptions, pathOf } from './client.ts';
 import { hasRun, type PodTrouble, troubleOf } from './pod-trouble.ts';
 import { explanationOf, findCondition, groupKindOf, numberAt, textAt } from './status-fields.ts';
-import { events, pods } from './types.ts';
+import { events, pods, replicaSets } from './types.ts';
 
 export interface Diagnosis {
   /** Empty when nothing is known beyond the object's own health. */
@@ -15,14 +15,7 @@ export interface Diagnosis {
   neverStarted: boolean;
 }
 
-const replicaSets: ResourceType = {
-  group: 'apps',
-  version: 'v1',
-  plural: 'replicasets',
-  kind: 'ReplicaSet',
-  namespaced: true,
-};
-const podOwners = ['apps/ReplicaSet', 'apps/StatefulSet', 'apps/DaemonSet', 'batch/Job'];
+const podOwners = ['apps/ReplicaSet', '/ReplicationController', 'apps/StatefulSet', 'apps/DaemonSet', 'batch/Job'];
 const nothingKnown: Diagnosis = { text: '', neverStarted: false };
 
 const maxReasonLength = 1000;
@@ -76,7 +69,10 @@ async function diagnosePods(kube: KubeClient, owner: KubeObject, all: KubeObject
 
 /** Undefined when they cannot be listed. */
 async function ownedBy(kube: KubeClient, owner: KubeObject, type: ResourceType): Promise<KubeObject[] | undefined> {
-  const labelSelector = formatLabelSelector((valueAt(owner, ['spec', 'selector']) ?? {}) as LabelSelector);
+  const selector = valueAt(owner, ['spec', 'selector']) ?? {};
+  const labelSelector = formatLabelSelector(
+    (owner.kind === 'ReplicationController' ? { matchLabels: selector } : selector) as LabelSelector,
+  );
   const found = await listBeside(kube, owner, type, { labelSelector });
   return found?.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid));
 }

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../release/object.ts';
+import { valueAt } from '../util/json.ts';
 import {
   conditionsOf,
   explanationOf,
@@ -14,9 +15,9 @@ export interface Health {
   message: string;
 }
 
-const ready = (message = 'ready'): Health => ({ state: 'ready', message });
-const progressing = (message: string): Health => ({ state: 'progressing', message });
-const failed = (message: string): Health => ({ state: 'failed', message });
+export const ready = (message = 'ready'): Health => ({ state: 'ready', message });
+export const progressing = (message: string): Health => ({ state: 'progressing', message });
+export const failed = (message: string): Health => ({ state: 'failed', message });
 
 const scheduleWindowMs = 15_000;
 
@@ -39,7 +40,10 @@ const rules: Record<string, (object: KubeObject, now: number) => Health> = {
 
 /** Readiness as kstatus defines it. To it a started Job and an ended Pod are ready; see `completionOf`. */
 export function healthOf(object: KubeObject, now: number): Health {
-  if (object.metadata.deletionTimestamp) return progressing('being deleted');
+  if (isPaused(object)) return ready('paused');
+  // A Job that its TTL is removing still shows how it ended.
+  const ended = groupKindOf(object) === 'batch/Job' ? jobEnd(object) : undefined;
+  if (object.metadata.deletionTimestamp) return ended ?? progressing('being deleted');
   const { generation } = object.metadata;
   const observed = numberAt(object, 'status', 'observedGeneration');
   if (generation !== undefined && observed !== undefined && observed !== generation) {
@@ -50,6 +54,11 @@ export function healthOf(object: KubeObject, now: number): Health {
     if (condition.type === 'Stalled') return failed(explanationOf(condition) || 'stalled');
   }
   return (rules[groupKindOf(object)] ?? readyConditionHealth)(object, now);
+}
+
+/** A paused Deployment rolls nothing out, so Helm and Flux do not wait for it. */
+export function isPaused(object: KubeObject): boolean {
+  return groupKindOf(object) === 'apps/Deployment' && valueAt(object, ['spec', 'paused']) === true;
 }
 
 /** Whether a hook or an awaited Job has run to its end. */
@@ -69,11 +78,11 @@ function readyConditionHealth(object: KubeObject): Health {
   return !condition || condition.status === 'True' ? ready() : progressing(explanationOf(condition) || 'not ready');
 }
 
-const countOf = (object: KubeObject, field: string): number => numberAt(object, 'status', field) ?? 0;
-const replicasOf = (object: KubeObject): number => numberAt(object, 'spec', 'replicas') ?? 1;
+export const countOf = (object: KubeObject, field: string): number => numberAt(object, 'status', field) ?? 0;
+export const replicasOf = (object: KubeObject): number => numberAt(object, 'spec', 'replicas') ?? 1;
 
 /** The first of the status counts that is below `wanted`. */
-function shortfall(object: KubeObject, wanted: number, counts: Record<string, string>): Health | undefined {
+export function shortfall(object: KubeObject, wanted: number, counts: Record<string, string>): Health | undefined {
   const short = Object.entries(counts).find(([, field]) => countOf(object, field) < wanted);
   return short && progressing(`${countOf(object, short[1])} of ${wanted} Pods ${short[0]}`);
 }

@@ -7,6 +7,7 @@ function builtIn(group: string, plural: string, kind: string, namespaced = true)
 export const secrets = builtIn('', 'secrets', 'Secret');
 export const configMaps = builtIn('', 'configmaps', 'ConfigMap');
 export const pods = builtIn('', 'pods', 'Pod');
+export const replicaSets = builtIn('apps', 'replicasets', 'ReplicaSet');
 export const events = builtIn('', 'events', 'Event');
 export const serviceAccounts = builtIn('', 'serviceaccounts', 'ServiceAccount');
 export const namespaces = builtIn('', 'namespaces', 'Namespace', false);

@@ -159,6 +159,8 @@ export interface ReleaseSpec {
   intervalMs?: number;
   /** Remarks for the status, such as a field that has no effect here. */
   notes: string[];
+  /** Fields that the same resource gave another value when digests were first stored. Only the digest reads this. */
+  digestedAs?: Partial<Pick<ReleaseSpec, 'notes'>>;
   /** The dialect's own facts about these inputs, kept with each revision for its status. Never a secret. */
   memo?: JsonObject;
 }

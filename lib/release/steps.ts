@@ -36,15 +36,16 @@ export function newApplyRollout(
   { id, revision, baseline, followsClientSide }: Placement,
   now: number,
 ): ApplyRollout {
-  const { timeoutMs, hooks, wait, waitForJobs, forceConflicts, forceReplace, strictFields, cleanupOnFail } =
-    spec[action];
+  const { timeoutMs, hooks, wait, waitForJobs, legacyWait } = spec[action];
+  const { forceConflicts, forceReplace, strictFields, cleanupOnFail } = spec[action];
+  const waiting = { timeoutMs, wait, waitForJobs, ...(legacyWait && { legacyWait }) };
   const method = spec[action].method === 'auto' && followsClientSide ? 'client' : spec[action].method;
   return {
     ...newProgress(id, action, now),
     action,
     revision,
     baseline,
-    policy: { timeoutMs, hooks, wait, waitForJobs, method, forceConflicts, forceReplace, strictFields, cleanupOnFail },
+    policy: { ...waiting, hooks, method, forceConflicts, forceReplace, strictFields, cleanupOnFail },
     onFailure: action === 'rollback' ? undefined : spec[action].onFailure,
     maxHistory: spec.maxHistory,
     ownership: spec.ownership,

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fluxDialect } from '../../lib/dialects/flux/dialect.ts';
 import { inputsFrom } from '../../lib/inspect/files/inputs.ts';
+import { contentDigest, inputsDigest } from '../../lib/release/digests.ts';
 import { emptyState } from '../../lib/release/state.ts';
 import { type Options, parseSettings } from '../../lib/settings/settings.ts';
 import { mergeLayers } from '../../lib/values/merge.ts';
@@ -65,9 +66,46 @@ test('blank fields are unset, and those with no effect get a note', async () => 
   const { notes } = await read({ waitStrategy: { name: 'legacy' }, rollback: { recreate: true } }, [
     git({ ignore: '/*' }),
   ]);
-  assert.deepEqual(notes, [
-    'these have no effect in helmq: spec.rollback.recreate, spec.waitStrategy, GitRepository spec.ignore',
-  ]);
+  assert.deepEqual(notes, ['these have no effect in helmq: spec.rollback.recreate, GitRepository spec.ignore']);
+});
+
+test('a HelmRelease has the digests that the first format stored for it', async () => {
+  const legacy = { waitStrategy: { name: 'legacy' } };
+  const cases: [object, Obj, Options, string][] = [
+    [{}, repository(), {}, '70aa2faa6cc590930cacf9ab5b3fc3b4 742151f7e7d7c92848e49bbe63eaffd8'],
+    [legacy, repository(), {}, '37bf586eae02c67da3720a38b79debbc 742151f7e7d7c92848e49bbe63eaffd8'],
+    [
+      { ...legacy, rollback: { recreate: true } },
+      git({ ignore: '/*' }),
+      {},
+      'a2e2d520c808d837a58cc789772fb354 742151f7e7d7c92848e49bbe63eaffd8',
+    ],
+    [{}, repository(), { useHelm3Defaults: true }, 'c3b42a909f22c2fb05bbe8ac05feff1c c5a32161c5da514bd514c0d00b6b6d1a'],
+    [
+      { upgrade: { crds: 'CreateReplace' }, commonMetadata: { labels: { a: 'b' } } },
+      repository(),
+      {},
+      'a6c409ea7c0701a2d5e6a925783d3620 e0b9a216ab4a4148a160b22ebfc85ac9',
+    ],
+  ];
+  const identity = { uid: 'uid', generation: 1 };
+  for (const [fields, source, options, stored] of cases) {
+    const spec = await read(fields, [source], options);
+    assert.equal(`${inputsDigest(identity, spec)} ${contentDigest(identity, spec, 'chart')}`, stored);
+  }
+});
+
+test('every action waits the legacy way if the resource says so, or else under UseHelm3Defaults', async () => {
+  const cases: [string | undefined, boolean, boolean][] = [
+    [undefined, false, false],
+    [undefined, true, true],
+    ['legacy', false, true],
+    ['poller', true, false],
+  ];
+  for (const [name, useHelm3Defaults, expected] of cases) {
+    const { install, upgrade, rollback } = await read({ waitStrategy: { name } }, [], { useHelm3Defaults });
+    assert.deepEqual([install.legacyWait, upgrade.legacyWait, rollback.legacyWait], [expected, expected, expected]);
+  }
 });
 
 test('a targetPath beats inline values only where it does in Flux', async () => {

@@ -27,10 +27,12 @@ const driftOptOut = 'helm.toolkit.fluxcd.io/driftDetection=disabled';
 export function policiesOf(fields: ReleaseFields, settings: Settings): Policies {
   const { install = {}, upgrade = {}, rollback = {} } = fields;
   const byDefault = settings.useHelm3Defaults ? 'client' : 'auto';
+  const legacyWait = fields.waitStrategy?.name ? fields.waitStrategy.name === 'legacy' : settings.useHelm3Defaults;
   const upgradeRemedy = upgrade.remediation?.strategy ?? 'rollback';
   return {
     install: {
       ...deployPolicy(install, fields),
+      legacyWait,
       method: install.serverSideApply === undefined ? byDefault : install.serverSideApply ? 'server' : 'client',
       crds: crdPolicies[install.crds ?? (install.skipCRDs ? 'Skip' : 'Create')],
       createNamespace: Boolean(install.createNamespace && fields.targetNamespace),
@@ -38,6 +40,7 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
     },
     upgrade: {
       ...deployPolicy(upgrade, fields),
+      legacyWait,
       method: methods[upgrade.serverSideApply ?? 'auto'],
       crds: crdPolicies[upgrade.crds ?? 'Skip'],
       reuseValues: upgrade.preserveValues ?? false,
@@ -49,7 +52,7 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
         settings,
       ),
     },
-    rollback: { ...applyPolicy(rollback, fields), method: methods[rollback.serverSideApply ?? 'auto'] },
+    rollback: { ...applyPolicy(rollback, fields), legacyWait, method: methods[rollback.serverSideApply ?? 'auto'] },
     uninstall: uninstallPolicy(fields),
     test: testPolicy(fields),
     drift: driftPolicy(fields),

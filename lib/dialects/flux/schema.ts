@@ -120,7 +120,9 @@ export const releaseSchema = z
       mode: z.enum(['enabled', 'warn', 'disabled']),
       ignore: z.array(block({ paths: z.array(text.regex(/^(\/|$)/, 'must be a JSON Pointer')), target: selector })),
     }).describe('Whether changes to the objects are repaired (enabled) or reported (warn).'),
-    waitStrategy: options({ name: z.enum(['poller', 'legacy']) }).describe('No effect: helmq has one way to wait.'),
+    waitStrategy: options({ name: z.enum(['poller', 'legacy']) }).describe(
+      'What counts as ready: the rules of kstatus (poller) or of Helm 3 (legacy).',
+    ),
     persistentClient: flag.describe('No effect.'),
     kubeConfig: refused('releases in another cluster'),
     healthCheckExprs: refused('CEL expressions'),

@@ -24,7 +24,8 @@ export async function readSpec(resource: KubeObject, inputs: Inputs, settings: S
   const policies = policiesOf(fields, settings);
   const { chart, unused } = await chartSource(resource, fields, { inputs, settings });
   const values = await readValues(fields, namespace, inputs);
-  const idle = [...unusedFields(fields), ...unused];
+  const idle = unusedFields(fields);
+  const onceIdle = fields.waitStrategy?.name === 'legacy' ? ['spec.waitStrategy'] : [];
   const memo: Memo = {
     config: configDigest(values.merged),
     ...postRenderDigests(fields),
@@ -38,7 +39,8 @@ export async function readSpec(resource: KubeObject, inputs: Inputs, settings: S
     values: values.layers,
     postRender: postRenderOf(metadata, fields, settings),
     intervalMs: fields.interval,
-    notes: idle.length > 0 ? [`these have no effect in helmq: ${idle.join(', ')}`] : [],
+    notes: notesOn([...idle, ...unused]),
+    digestedAs: { notes: notesOn([...idle, ...onceIdle, ...unused]) },
     memo,
   };
 }
@@ -85,12 +87,15 @@ function postRenderOf({ name, namespace }: ObjectMeta, fields: ReleaseFields, se
   };
 }
 
+function notesOn(idleFields: string[]): string[] {
+  return idleFields.length > 0 ? [`these have no effect in helmq: ${idleFields.join(', ')}`] : [];
+}
+
 function unusedFields(fields: ReleaseFields): string[] {
   const candidates = {
     'spec.chart.metadata': Object.keys(fields.chart?.metadata ?? {}).length > 0,
     'spec.persistentClient': fields.persistentClient === false,
     'spec.rollback.recreate': fields.rollback?.recreate,
-    'spec.waitStrategy': fields.waitStrategy?.name === 'legacy',
   };
   return Object.entries(candidates).flatMap(([field, isSet]) => (isSet ? field : []));
 }

@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ReleaseError } from '../../failures/failure.ts';
 import { diagnose } from '../../kube/diagnose.ts';
 import { completionOf } from '../../kube/health.ts';
-import { events } from '../../kube/types.ts';
+import { endingOf, eventsOfJob, hasTtl, type JobEnding, removalOf } from '../../kube/vanished-job.ts';
 import type { HookAt } from '../../release/commands.ts';
 import { describeObject, identityOf } from '../../release/object.ts';
 import type { AbandonedHook } from '../../release/observation.ts';
@@ -18,6 +19,9 @@ type HookOutcome =
       /** Reads the Pods, and with `logs` the end of their log. */
       explain(logs: boolean): Promise<{ text: string; neverStarted: boolean }>;
     };
+
+// The Event of a Job's end may be written after its TTL has removed it.
+const eventLagMs = [100, 400, 1500];
 
 /** Resolves with the hook's object while it runs. It fails with the end of the log if the hook has failed or is overdue. */
 export async function checkHook(context: RolloutContext, at: HookAt, isOverdue: boolean): Promise<string | undefined> {
@@ -61,13 +65,24 @@ async function hookOutcome(context: RolloutContext, at: HookAt): Promise<HookOut
   return { state: 'succeeded' };
 }
 
-/** A Job with a short `ttlSecondsAfterFinished` can end and vanish between two looks. Its Events say how it ended. */
-async function faultOfVanished({ kube }: RolloutContext, { ref }: Placed, uid?: string): Promise<string | undefined> {
-  const found = await kube.list<{ reason?: string; message?: string; type?: string }>(
-    { type: events, namespace: ref.namespace },
-    { fieldSelector: `involvedObject.uid=${uid}` },
-  );
-  if (found.some(({ reason }) => reason === 'Completed')) return undefined;
-  const warning = found.findLast(({ type }) => type === 'Warning');
-  return warning ? `${warning.reason}: ${warning.message}` : `${describeObject(ref)} was deleted before it finished`;
+/** What follows a hook relies on it, so one that is gone has succeeded only if its Events say so. */
+async function faultOfVanished(
+  { kube, signal }: RolloutContext,
+  { ref, object }: Placed,
+  uid = '',
+): Promise<string | undefined> {
+  const deleted = `${describeObject(ref)} was deleted before it finished`;
+  if (ref.kind !== 'Job') return deleted;
+  const read = async (): Promise<JobEnding> => endingOf(await eventsOfJob(kube, ref), { uid });
+  let ending = await read();
+  for (const pause of hasTtl(object) ? eventLagMs : []) {
+    if (ending.state === 'complete' || ending.state === 'failed') break;
+    await sleep(pause, undefined, { signal });
+    ending = await read();
+  }
+  if (ending.state === 'complete') return undefined;
+  if (ending.state === 'failed') return `${ending.cause}; ${removalOf(object)}`;
+  return ending.state === 'unknown' && hasTtl(object)
+    ? 'it is gone, and no Event says how it ended. A longer ttlSecondsAfterFinished would let helmq see that'
+    : deleted;
 }

@@ -1,12 +1,16 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { diagnose } from '../../kube/diagnose.ts';
-import { completionOf, healthOf } from '../../kube/health.ts';
+import { ignoring } from '../../kube/error.ts';
+import { completionOf, failed, type Health, healthOf, isPaused, progressing, ready } from '../../kube/health.ts';
+import { hasLegacyRule, legacyHealthOf, selectedBy } from '../../kube/legacy-health.ts';
+import { groupKindOf } from '../../kube/status-fields.ts';
+import { endingOf, eventsOfJob, hasTtl, removalOf } from '../../kube/vanished-job.ts';
 import { describeObject, type KubeObject, type ObjectRef } from '../../release/object.ts';
+import type { ApplyPolicy } from '../../release/spec.ts';
 import type { ApplyRollout, Rollout } from '../../release/state.ts';
 import { formatDuration } from '../../util/duration.ts';
 import type { RolloutContext } from '../context.ts';
 import { findRemovable } from '../delete.ts';
-import { runsToCompletion } from '../hooks/objects.ts';
 import { forEachObject } from './batches.ts';
 import { loadRevision, objectsOf } from './manifest.ts';
 import type { Placed } from './place.ts';
@@ -18,7 +22,17 @@ interface Unready {
   live?: KubeObject;
 }
 
+/** What one look at a revision's objects goes by. */
+interface Look {
+  policy: ApplyPolicy;
+  /** When the revision was stored, on the server's clock. */
+  storedAt: string;
+  /** The wait is so young that a Job's first Event may still be on its way. */
+  isEarly: boolean;
+}
+
 const objectsExplained = 3;
+const eventLagMs = 10_000;
 
 /**
  * Looks once at every object that this pass has not yet seen ready, and resolves with what is still awaited. It fails
@@ -29,23 +43,25 @@ export async function checkReady(
   rollout: ApplyRollout,
   isOverdue: boolean,
 ): Promise<string | undefined> {
-  const { waitForJobs, timeoutMs } = rollout.policy;
+  const { policy } = rollout;
   const { seenReady } = context;
-  const { release } = await loadRevision(context, rollout.revision);
+  const { release, metadata } = await loadRevision(context, rollout.revision);
   const all = await objectsOf(context, release, 'refuse');
-  const objects = all.filter((placed) => !hasNoStatus(placed.ref) && !seenReady.has(placed));
-  const looks = await forEachObject(objects, (placed) => lookAt(context, placed, waitForJobs));
+  const objects = all.filter((placed) => isAwaited(placed, policy) && !seenReady.has(placed));
+  const isEarly = !isOverdue && Date.now() - Date.parse(rollout.stepStartedAt) < eventLagMs;
+  const storedAt = metadata.creationTimestamp ?? rollout.startedAt;
+  const looks = await forEachObject(objects, (placed) => lookAt(context, placed, { policy, storedAt, isEarly }));
   for (const [index, placed] of objects.entries()) if (!looks[index]) seenReady.add(placed);
   const unready = looks.filter((look) => look !== undefined);
   const [first] = unready;
   if (!first) return undefined;
 
-  const failed = unready.filter((look) => look.failed);
-  if (failed.length === 0 && !isOverdue) {
+  const failures = unready.filter((look) => look.failed);
+  if (failures.length === 0 && !isOverdue) {
     return `${describeObject(first.ref)}${unready.length > 1 ? ` and ${unready.length - 1} more` : ''}`;
   }
-  const culprits = failed.length > 0 ? failed : unready;
-  const fault = failed.length > 0 ? 'failed' : `was not ready within ${formatDuration(timeoutMs)}`;
+  const culprits = failures.length > 0 ? failures : unready;
+  const fault = failures.length > 0 ? 'failed' : `was not ready within ${formatDuration(policy.timeoutMs)}`;
   const explained = await forEachObject(culprits.slice(0, objectsExplained), async ({ ref, message, live }) => {
     const why = live && (await diagnose(context.kube, live, { logs: true })).text;
     return `${describeObject(ref)} ${fault}: ${[message, why].filter(Boolean).join('; ')}`;
@@ -55,22 +71,44 @@ export async function checkReady(
   throw new ReleaseError('Unhealthy', [...explained, ...rest].join('\n'), { object: culprits[0]?.ref });
 }
 
+function isAwaited({ object, ref }: Placed, { legacyWait, waitForJobs }: ApplyPolicy): boolean {
+  return legacyWait ? hasLegacyRule(object, waitForJobs) : !hasNoStatus(ref) && !isPaused(object);
+}
+
 /** Ready as soon as it is applied, so not worth a request. */
 function hasNoStatus({ apiVersion, kind }: ObjectRef): boolean {
   if (apiVersion.startsWith('rbac.authorization.k8s.io/')) return true;
   return apiVersion === 'v1' && ['ConfigMap', 'Secret', 'ServiceAccount'].includes(kind);
 }
 
-async function lookAt(
-  { kube }: RolloutContext,
-  { ref, address }: Placed,
-  waitForJobs: boolean,
-): Promise<Unready | undefined> {
-  const live = await kube.get(address);
-  if (!live) return { ref, failed: false, message: 'it does not exist' };
-  const judge = waitForJobs && ref.kind === 'Job' && runsToCompletion(ref) ? completionOf : healthOf;
-  const { state, message } = judge(live, Date.now());
-  return state === 'ready' ? undefined : { ref, failed: state === 'failed', message, live };
+async function lookAt(context: RolloutContext, placed: Placed, look: Look): Promise<Unready | undefined> {
+  const live = await context.kube.get(placed.address);
+  const { state, message } = await (live ? judgeLive(context, live, look.policy) : judgeMissing(context, placed, look));
+  return state === 'ready' ? undefined : { ref: placed.ref, failed: state === 'failed', message, live };
+}
+
+async function judgeLive({ kube }: RolloutContext, live: KubeObject, policy: ApplyPolicy): Promise<Health> {
+  if (!policy.legacyWait)
+    return policy.waitForJobs && groupKindOf(live) === 'batch/Job' ? completionOf(live) : healthOf(live, Date.now());
+  const others = selectedBy(live);
+  if (!others) return legacyHealthOf(live, []);
+  const { type, labelSelector } = others;
+  return legacyHealthOf(live, await kube.list({ type, namespace: live.metadata.namespace }, { labelSelector }));
+}
+
+/** A Job is judged by its Events whatever its manifest says, since an admission webhook may have given it a TTL. */
+async function judgeMissing({ kube }: RolloutContext, { object, ref }: Placed, look: Look): Promise<Health> {
+  const missing = progressing('it does not exist');
+  if (groupKindOf(object) !== 'batch/Job') return missing;
+  const found = await eventsOfJob(kube, ref).catch(ignoring(403));
+  const ending = endingOf(found ?? [], { since: look.storedAt });
+  if (ending.state === 'complete') return ready();
+  if (ending.state === 'failed') return failed(`${ending.cause}; ${removalOf(object)}`);
+  if (!hasTtl(object)) return missing;
+  // The Event of its end may be late, so this fails only at the timeout.
+  if (ending.state === 'unfinished' && look.policy.waitForJobs) return progressing('it was deleted before it finished');
+  // An earlier pass would have failed on seeing it fail. Flux too takes a Job with a TTL that is gone as done.
+  return found && ending.state === 'unknown' && look.isEarly ? missing : ready();
 }
 
 /** Resolves with what is still awaited of an uninstall's deletions, and fails with its finalizers if that is overdue. */
