@@ -3,17 +3,16 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { messageOf } from '../../lib/failures/failure.ts';
-import { changedPaths } from '../../lib/util/json-diff.ts';
 import { parseVersion } from '../../lib/sources/versions.ts';
 import { splitYamlDocuments } from '../../lib/yaml/yaml.ts';
 import { metadataOf, packChart, unpackChart } from '../support/chart-servers.ts';
 import { TestCluster } from '../support/cluster.ts';
-import { type Deployment, runChart, withHelm, withHelmq } from '../support/parity/chart-run.ts';
-import { differences, type Snapshot } from '../support/parity/snapshot.ts';
+import { runChart, runWithHelm } from '../support/parity/chart-run.ts';
+import { withHelmq } from '../support/parity/installers.ts';
+import { reportOn } from '../support/parity/report.ts';
+import { judge } from '../support/parity/verdict.ts';
 
 const stockValues = join(import.meta.dirname, 'chart-values');
-const steps = ['install', 'upgrade', 'uninstall'];
-const linesShown = 30;
 const cluster = new TestCluster();
 
 function archivesIn(path: string) {
@@ -45,28 +44,6 @@ function withNextVersion(archive: Buffer) {
   return packChart({ ...files, 'Chart.yaml': String(metadata) });
 }
 
-/** A field is masked only if Helm's two runs disagree on it. */
-function compare(first: Snapshot, second: Snapshot, helmq: Snapshot) {
-  const masked = changedPaths(first, second);
-  const isMasked = (path: string[]) => masked.some((mask) => mask.every((key, index) => key === path[index]));
-  const paths = changedPaths(first, helmq).filter((path) => !isMasked(path));
-  const objects = Object.keys(first).filter((key) => !key.startsWith('revision ') && key !== 'Namespace parity').length;
-  return { objects, masked, faults: differences(first, helmq, paths) };
-}
-
-async function matches(deployments: Deployment[]) {
-  const first = await runChart(cluster, withHelm, deployments);
-  const second = await runChart(cluster, withHelm, deployments);
-  const helmq = await runChart(cluster, withHelmq, deployments);
-  const results = steps.map((step, index) => ({ step, ...compare(first[index], second[index], helmq[index]) }));
-  for (const { step, objects, masked, faults } of results) {
-    console.log(`  ${step}: ${objects} objects, ${masked.length} fields masked, ${faults.length} differences`);
-    if (process.env.HELMQ_TEST_LOG) for (const path of masked) console.log(`    masked: ${path.join(' ')}`);
-    for (const line of faults.slice(0, linesShown)) console.log(`    ${line}`);
-  }
-  return results.every(({ faults }) => faults.length === 0);
-}
-
 async function main(paths: string[]) {
   if (paths.length === 0) throw new Error('usage: npm run parity -- FOLDER|ARCHIVE...');
   // npm runs a script in the package's folder, and says in INIT_CWD where it was called.
@@ -74,9 +51,8 @@ async function main(paths: string[]) {
   try {
     await cluster.start();
     await cluster.init();
-    await cluster.runHelmq();
     for (const path of archives)
-      await compareArchive(path).catch((error) => report(false, `${path}: ${messageOf(error)}`));
+      await compareArchive(path).catch((error) => show({ text: `FAILED ${path}: ${messageOf(error)}\n`, exitCode: 1 }));
   } finally {
     await cluster.stop();
   }
@@ -91,13 +67,15 @@ async function compareArchive(path: string) {
       { archive, values: install },
       { archive: withNextVersion(archive), values: upgrade },
     ];
-    report(await matches(deployments), `${label} ${version}`);
+    const helm = await runWithHelm(cluster, deployments);
+    const helmq = await runChart(cluster, withHelmq, deployments);
+    show(reportOn(`${label} ${version}`, judge([...helm, helmq]), Boolean(process.env.HELMQ_TEST_LOG)));
   }
 }
 
-function report(passed: boolean, subject: string) {
-  console.log(`${passed ? 'MATCH' : 'FAILED'} ${subject}\n`);
-  if (!passed) process.exitCode = 1;
+function show({ text, exitCode }: { text: string; exitCode: number }) {
+  console.log(text);
+  process.exitCode ||= exitCode;
 }
 
 await main(process.argv.slice(2)).catch((error) => {

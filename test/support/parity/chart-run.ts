@@ -1,146 +1,83 @@
-import assert from 'node:assert/strict';
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { sameJson } from '../../../lib/util/json.ts';
-import { defaultSystemNamespace } from '../../../lib/settings/settings.ts';
-import { metadataOf, startRepository } from '../chart-servers.ts';
-import { helmChart } from '../charts.ts';
 import type { Obj, TestCluster } from '../cluster.ts';
-import {
-  byKey,
-  helmFields,
-  isReleaseSecret,
-  listObjects,
-  managersOf,
-  type Snapshot,
-  storedRevisions,
-  withoutBookkeeping,
-} from './snapshot.ts';
+import { remember } from '../reset.ts';
+import { configMap, object } from './case.ts';
+import { type Deployment, type InstallerFactory, namespace, type Outcome, release, withHelm } from './installers.ts';
+import { liveSnapshot, objectsAtRest } from './live-objects.ts';
+import { type Snapshot, storedRevisions } from './snapshot.ts';
+import { withStoredObjects } from './stored-objects.ts';
 
-export interface Deployment {
-  archive: Buffer;
-  values: string;
+export interface StepResult extends Outcome {
+  step: 'setup' | 'install' | 'upgrade' | 'uninstall';
+  live: Snapshot;
+  stored: Snapshot;
 }
 
-export interface Installer {
-  deploy(deployment: Deployment): Promise<void>;
-  uninstall(): Promise<void>;
-  stop?(): Promise<void>;
-}
+/** What the cluster held before the install, and after each step. A failed install is followed by no upgrade. */
+export type Run = StepResult[];
 
-const release = 'parity';
-const namespace = 'parity';
-const patienceMs = 10 * 60_000;
-
-export async function withHelm(cluster: TestCluster): Promise<Installer> {
-  const [chart, valuesFile] = ['chart.tgz', 'values.yaml'].map((name) => join(cluster.sandbox.directory, name));
-  return {
-    async deploy({ archive, values }) {
-      await writeFile(chart, archive);
-      await writeFile(valuesFile, values);
-      await cluster.helm('upgrade', '--install', '--reset-values', release, chart, '-n', namespace, '-f', valuesFile);
-    },
-    async uninstall() {
-      await cluster.helm('uninstall', release, '-n', namespace);
-    },
+/** Objects that no chart renders, and that a careless selector would take for the release's. */
+function bystanders(): Obj[] {
+  const marks = {
+    labels: { 'app.kubernetes.io/managed-by': 'Helm', 'app.kubernetes.io/instance': release },
+    annotations: { 'meta.helm.sh/release-name': release, 'meta.helm.sh/release-namespace': namespace },
   };
-}
-
-/** With the default limits, through a HelmChart and a Helm repository. */
-export async function withHelmq(cluster: TestCluster): Promise<Installer> {
-  const repository = await startRepository();
-  let resource: Obj;
-  return {
-    async deploy({ archive, values }) {
-      repository.add(archive);
-      const { name, version } = metadataOf(archive);
-      const spec = { repo: repository.url, chart: name, version, targetNamespace: namespace, valuesContent: values };
-      resource = await cluster.apply(helmChart(defaultSystemNamespace, release, undefined, spec));
-      const isOver = ({ verdict, state }: Obj) => verdict.status === 'True' || state.failure?.deadLetteredAt;
-      const { verdict } = await cluster.settled(resource, isOver, patienceMs);
-      assert.equal(verdict.status, 'True', verdict.message);
-    },
-    uninstall: () => cluster.delete(resource),
-    async stop() {
-      if (resource) await cluster.delete(resource);
-      await repository.stop();
-    },
+  const revisionOf = (name: string, place: string) => {
+    const metadata = { namespace: place, labels: { owner: 'helm', name, version: '1', status: 'deployed' } };
+    return object('v1', 'Secret', `sh.helm.release.v1.${name}.v1`, { type: 'helm.sh/release.v1' }, metadata);
   };
+  return [
+    configMap('bystander', {}, { namespace }),
+    configMap('marked-bystander', {}, { namespace, ...marks }),
+    configMap('marked-bystander', {}, { namespace: 'default', ...marks }),
+    object('rbac.authorization.k8s.io/v1', 'ClusterRole', 'marked-bystander', {}, marks),
+    revisionOf(`${release}-2`, namespace),
+    revisionOf(release, 'default'),
+  ];
 }
 
-/** Installs, upgrades and uninstalls, and resolves with what the cluster holds after each. It leaves nothing behind. */
-export async function runChart(cluster: TestCluster, installerFor: typeof withHelm, deployments: Deployment[]) {
-  const before = await chartObjects(cluster);
-  await cluster.namespace(namespace);
+/** Installs, upgrades and uninstalls among bystanders. It leaves nothing behind. */
+export async function runChart(cluster: TestCluster, installerFor: InstallerFactory, deployments: Deployment[]) {
+  const run: Run = [];
+  const createdAt = new Map<string, string>();
+  async function record(step: StepResult['step'], outcome: Outcome) {
+    const objects = await objectsAtRest(cluster);
+    for (const { metadata } of objects) if (!createdAt.has(metadata.uid)) createdAt.set(metadata.uid, step);
+    const stored = withStoredObjects(await storedRevisions(cluster, namespace, release));
+    run.push({ step, ...outcome, live: liveSnapshot(objects, createdAt), stored });
+  }
+
+  const reset = await remember(cluster.sandbox);
   const installer = await installerFor(cluster);
   try {
-    const untouched = new Set(before.map(versionOf));
-    const snapshots: Snapshot[] = [];
-    for (const deployment of [...deployments, undefined]) {
-      await (deployment ? installer.deploy(deployment) : installer.uninstall());
-      snapshots.push({
-        ...(await atRest(cluster, untouched)),
-        ...(await storedRevisions(cluster, namespace, release)),
-      });
+    await cluster.namespace(namespace);
+    await Promise.all(bystanders().map((bystander) => cluster.apply(bystander)));
+    await record('setup', {});
+    for (const [index, deployment] of deployments.entries()) {
+      const outcome = await installer.deploy(deployment, index);
+      await record(index === 0 ? 'install' : 'upgrade', outcome);
+      if (outcome.error) break;
     }
-    return snapshots;
+    await record('uninstall', await installer.uninstall());
+    return run;
   } finally {
     await installer.stop?.();
-    await removeAllBut(cluster, new Set(before.map(({ metadata }) => metadata.uid)));
+    await reset();
   }
 }
 
-/** Hooks, CRDs and kept objects outlast an uninstall, and would be found by the next run. */
-async function removeAllBut(cluster: TestCluster, uids: Set<string>) {
-  const left = (await chartObjects(cluster)).filter(({ metadata }) => !uids.has(metadata.uid));
-  const [inNamespaces, outside] = [true, false].map((wanted) =>
-    left.filter(({ metadata }) => Boolean(metadata.namespace) === wanted),
-  );
-  // A custom resource must go before its CRD. Nothing here runs the operators that would remove finalizers.
-  for (const objects of [inNamespaces, outside]) {
-    await Promise.all(
-      objects.map(async (object) => {
-        if (object.metadata.finalizers) await cluster.patch(object, { metadata: { finalizers: null } });
-        await cluster.delete(object);
-      }),
-    );
-  }
-}
+/** Helm would drop such a field client-side, and by the rule helmq fails instead. */
+const namesUnknownField = (error: string) => /field not declared in schema/.test(error);
 
-const versionOf = ({ metadata }: Obj) => `${metadata.uid}/${metadata.resourceVersion}`;
-
-/** Every object of every kind, but for helmq's own and those that the control plane derives, such as Pods. */
-async function chartObjects(cluster: TestCluster, kinds?: Set<string>) {
-  const all = await listObjects(
-    cluster,
-    ({ kind }) => kinds?.has(kind) ?? (kind !== 'Event' && kind !== 'ComponentStatus'),
-  );
-  const isDerived = (object: Obj) =>
-    object.kind !== 'Namespace' &&
-    !managersOf(object).includes('helm') &&
-    (object.metadata.ownerReferences ||
-      object.spec?.claimRef ||
-      managersOf(object).every((name) => name.startsWith('kube-')));
-  return all.filter(
-    (object) => object.metadata.namespace !== defaultSystemNamespace && !isReleaseSecret(object) && !isDerived(object),
-  );
-}
-
-/** Waits until the controllers have had their say. Status is theirs, and is left out. */
-async function atRest(cluster: TestCluster, untouched: Set<string>): Promise<Snapshot> {
-  let last: Snapshot | undefined;
-  let kinds: Set<string> | undefined;
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(1000)) {
-    const objects = (await chartObjects(cluster, kinds)).filter((object) => !untouched.has(versionOf(object)));
-    kinds = new Set(objects.map(({ kind }) => kind));
-    const entries = Object.entries(byKey(objects)).map(([key, object]) => {
-      const { status, ...content } = withoutBookkeeping(object);
-      return [key, { ...content, fields: helmFields(object) }];
-    });
-    const snapshot = Object.fromEntries(entries);
-    if (sameJson(snapshot, last) && !objects.some(({ metadata }) => metadata.deletionTimestamp)) return snapshot;
-    last = snapshot;
-  }
-  throw new Error('the objects never came to rest');
+/**
+ * The two runs that helmq is held to. A step that Helm refuses server-side is tried client-side, in a new run, since the
+ * refusal leaves Helm half way.
+ */
+export async function runWithHelm(cluster: TestCluster, deployments: Deployment[]): Promise<[Run, Run]> {
+  const serverSide = await runChart(cluster, withHelm(), deployments);
+  const [, ...steps] = serverSide;
+  const refused = steps.findIndex(({ step, error }) => step !== 'uninstall' && error && !namesUnknownField(error));
+  if (refused < 0) return [serverSide, await runChart(cluster, withHelm(), deployments)];
+  const clientSide = await runChart(cluster, withHelm(refused), deployments);
+  if (clientSide[refused + 1]?.error) return [serverSide, clientSide];
+  return [clientSide, await runChart(cluster, withHelm(refused), deployments)];
 }
