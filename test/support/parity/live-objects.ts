@@ -16,7 +16,7 @@ import {
 const pauseMs = 200;
 const unlistedKinds = ['Event', 'ComponentStatus'];
 /** The control plane makes and removes these at its own pace, or under random names. */
-const derivedKinds = ['Endpoints', 'IPAddress', 'Lease', 'PersistentVolume'];
+const derivedKinds = ['APIService', 'Endpoints', 'IPAddress', 'Lease', 'PersistentVolume'];
 
 const isByHelm = (object: Obj) => managersOf(object).includes('helm');
 
