@@ -3,7 +3,7 @@ import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { messageOf } from '../failures/failure.ts';
 import { parseMessage } from '../queue/messages.ts';
 import { handleMessage } from '../reconcile/handle-message.ts';
-import type { Services } from '../reconcile/services.ts';
+import type { Invocation, Pace, Services } from '../reconcile/services.ts';
 import { timestamp } from '../util/duration.ts';
 import { formatKey } from '../release/key.ts';
 
@@ -13,6 +13,9 @@ export interface Host {
   /** Fires when the host is stopping. */
   shutdown?: AbortSignal;
 }
+
+/** Lambda gives no `pace`, since there each pass has a sandbox to itself. */
+export type PacedContext = Context & { pace?: Pace };
 
 // Time to end the Helm child, save the rollout's place and unlock.
 export const marginMs = 10_000;
@@ -43,12 +46,12 @@ export async function withinInvocation<T>(
 export async function handleBatch(
   services: Services,
   { Records }: SQSEvent,
-  signal: AbortSignal,
+  invocation: Invocation,
 ): Promise<SQSBatchResponse> {
   const failed = await Promise.all(
     Records.map(async ({ messageId, receiptHandle, body, attributes }) => {
       try {
-        await handleMessage(services, body, signal);
+        await handleMessage(services, body, invocation);
         return [];
       } catch (error) {
         const message = parseMessage(body, timestamp());

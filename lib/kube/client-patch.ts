@@ -10,6 +10,11 @@ import { crds } from './types.ts';
 const builtInGroup =
   /^(|apps|autoscaling|batch|extensions|policy|(admissionregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
 
+/** Whether a CRD or an aggregated server defines the kind, so that its schema can change. */
+export function isCustomType({ group }: ResourceType): boolean {
+  return !builtInGroup.test(group) && group !== crds.group;
+}
+
 /**
  * The patch that leaves an object as `helm upgrade --server-side=false` would. Without `previous` it sets every field
  * of `next` and deletes none.

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { digestOf } from '../util/json.ts';
 import { formatKey, parseKey, type ReleaseKey } from '../release/key.ts';
 
 const formatVersion = 1;
@@ -40,6 +41,11 @@ const messageSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('dead-letter'), key, digest: z.string(), ...note }),
   z.object({ type: z.literal('garbled'), body: z.string(), ...note }),
 ]);
+
+/** Work takes turns by namespace. Resources that have none are one group. */
+export function groupOf(message: Message): string | undefined {
+  return message.type === 'work' ? digestOf(message.key.namespace) : undefined;
+}
 
 /** Plain ASCII, because SQS refuses some characters. */
 export function formatMessage(message: Message): string {

@@ -6,8 +6,7 @@ import {
   SendMessageBatchCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
-import { digestOf } from '../util/json.ts';
-import { formatMessage, type Message } from './messages.ts';
+import { formatMessage, groupOf, type Message } from './messages.ts';
 
 export interface Received {
   id: string;
@@ -37,6 +36,8 @@ const maxDelaySeconds = 900;
 export class Queue {
   readonly #client: SQSClient;
   readonly url: string;
+  /** Messages that this process has received and not begun. SQS counts them as in flight, but they are still waiting. */
+  readAhead = 0;
 
   constructor(client: SQSClient, url: string) {
     this.#client = client;
@@ -50,7 +51,7 @@ export class Queue {
       MessageBody: formatMessage(message),
       DelaySeconds: Math.min(Math.ceil(Math.max(0, delayMs) / 1000), maxDelaySeconds),
       // On a standard queue a group gives fair queueing, and no ordering.
-      MessageGroupId: message.type === 'work' ? digestOf(message.key) : undefined,
+      MessageGroupId: groupOf(message),
     }));
     const { Failed = [] } = await this.#client.send(new SendMessageBatchCommand({ QueueUrl: this.url, Entries }));
     return messages.filter((_, index) => Failed.some(({ Id }) => Id === String(index)));
@@ -100,8 +101,8 @@ export class Queue {
       }),
     );
     return {
-      waiting: Number(counts?.ApproximateNumberOfMessages ?? 0),
-      inFlight: Number(counts?.ApproximateNumberOfMessagesNotVisible ?? 0),
+      waiting: Number(counts?.ApproximateNumberOfMessages ?? 0) + this.readAhead,
+      inFlight: Math.max(0, Number(counts?.ApproximateNumberOfMessagesNotVisible ?? 0) - this.readAhead),
       delayed: Number(counts?.ApproximateNumberOfMessagesDelayed ?? 0),
     };
   }

@@ -2,14 +2,14 @@ import { parseMessage } from '../queue/messages.ts';
 import { timestamp } from '../util/duration.ts';
 import { shortened } from '../util/text.ts';
 import { dialectFor, reconcile } from './reconcile.ts';
-import type { Services } from './services.ts';
+import type { Invocation, Services } from './services.ts';
 
 /** Handles one message of the work queue. What cannot be acted on goes straight to the dead-letter queue. */
-export async function handleMessage(services: Services, body: string, signal: AbortSignal): Promise<void> {
+export async function handleMessage(services: Services, body: string, invocation: Invocation): Promise<void> {
   const time = timestamp();
   const message = parseMessage(body, time);
   const dialect = message.type === 'work' ? dialectFor(services, message.key.type) : undefined;
-  if (message.type === 'work' && dialect) return reconcile(services, dialect, message, signal);
+  if (message.type === 'work' && dialect) return reconcile(services, dialect, message, invocation);
 
   const reasons = {
     work: 'the message names a kind that this helmq does not serve',

@@ -10,7 +10,7 @@ import { formatKey } from '../release/key.ts';
 import { typeName } from '../release/object.ts';
 import { startPass, runPass } from './pass.ts';
 import { anyReferenceChanged, ownsCrd } from './references.ts';
-import type { Services } from './services.ts';
+import type { Invocation, Services } from './services.ts';
 import { unlock } from './unlock.ts';
 import { Worker } from './worker.ts';
 
@@ -26,7 +26,7 @@ export async function reconcile(
   services: Services,
   dialect: Dialect,
   { key, dueAt, endedHolder }: WorkMessage,
-  signal: AbortSignal,
+  invocation: Invocation,
 ): Promise<void> {
   const { kube, settings } = services;
   const log = logWith(services.log, { release: formatKey(key) });
@@ -46,8 +46,10 @@ export async function reconcile(
   if (!lock) return;
   try {
     const { resource, pass } = startPass(settings, dialect, lock.record, live, isCrdOwn);
-    const worker = new Worker(services, dialect, resource, lock, signal, log);
-    await unlock(worker, await runPass(worker, pass), seen);
+    const worker = new Worker(services, dialect, resource, lock, invocation, log);
+    const ended = await runPass(worker, pass);
+    // A webhook may be slow on the status or on Events too.
+    await worker.pace('end', () => unlock(worker, ended, seen));
   } catch (error) {
     // This worker is alive, so whoever finds its lock must not count a crash.
     await services.queues.work.send({ type: 'work', key, endedHolder: lock.holder }, settings.lockLease / 3);

@@ -2,6 +2,7 @@ import type { Dialect } from '../dialects/dialect.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Log } from '../log/log.ts';
 import type { Queues } from '../queue/queues.ts';
+import type { CommandName } from '../release/commands.ts';
 import type { Notice } from '../release/notice.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Sources } from '../sources/sources.ts';
@@ -15,4 +16,14 @@ export interface Services {
   sources: Sources;
   log: Log;
   notify?: (notice: Notice) => Promise<void>;
+}
+
+/** Wraps the carrying out of each command, so that a host that runs many passes can tell which of them are slow. */
+export type Pace = <T>(command: CommandName, work: () => T | Promise<T>) => Promise<T>;
+
+/** What the host gives to one pass. */
+export interface Invocation {
+  /** Fires when the pass must save its place and end. */
+  signal: AbortSignal;
+  pace?: Pace;
 }

@@ -15,7 +15,7 @@ import { newContext, type RolloutContext } from '../rollout/context.ts';
 import type { Storable } from '../rollout/prepare/revision.ts';
 import { Secrets } from '../values/secrets.ts';
 import { clusterInputs, type Watched } from './references.ts';
-import type { Services } from './services.ts';
+import type { Invocation, Pace, Services } from './services.ts';
 
 /** What one command leaves for a later one because it is too large, or too secret, for the state machine. */
 interface Materials {
@@ -33,6 +33,7 @@ export class Worker {
   readonly resource: KubeObject;
   readonly lock: RecordLock;
   readonly signal: AbortSignal;
+  readonly pace: Pace;
   readonly log: Log;
   /** With helmq's own rights. It writes only while the lock is held. */
   readonly kube: KubeClient;
@@ -57,7 +58,7 @@ export class Worker {
     dialect: Dialect,
     resource: KubeObject,
     lock: RecordLock,
-    signal: AbortSignal,
+    { signal, pace = async (_, work) => work() }: Invocation,
     log: Log,
   ) {
     this.services = services;
@@ -65,6 +66,7 @@ export class Worker {
     this.resource = resource;
     this.lock = lock;
     this.signal = signal;
+    this.pace = pace;
     this.log = log;
     this.kube = services.kube.scoped({ signal, beforeWrite: lock.assertHeld });
     this.records = new RecordStore(this.kube, services.settings.systemNamespace);

@@ -20,6 +20,9 @@ export class RecordLock {
   readonly holder = randomUUID();
   readonly #store: RecordStore;
   readonly #leaseMs: number;
+  /** How long the last write took. A webhook that sees every kind can make that a good part of the lease. */
+  #writeMs = 0;
+  #isRenewalQueued = false;
   #metadata: ObjectMeta;
   #body: RecordBody;
   #published: Published;
@@ -44,12 +47,12 @@ export class RecordLock {
     const lock = new RecordLock(store, key, current, leaseMs);
     try {
       await lock.#write(true);
+      if (lock.#writeMs > leaseMs / 4) await lock.#write(true);
     } catch (error) {
       if (error instanceof LockLost) return undefined;
       throw error;
     }
-    // A renewal that fails shows at the next write, as a lease that has run out.
-    lock.#renewal = setInterval(() => void lock.#write(true).catch(() => {}), leaseMs / 3);
+    lock.#renewal = setInterval(() => lock.#renew(), leaseMs / 3);
     return lock;
   }
 
@@ -101,6 +104,15 @@ export class RecordLock {
     clearInterval(this.#renewal);
   }
 
+  /** One that fails shows at the next write, as a lease that has run out. Slow ones do not pile up before a save. */
+  #renew(): void {
+    if (this.#isRenewalQueued) return;
+    this.#isRenewalQueued = true;
+    void this.#write(true)
+      .catch(() => {})
+      .then(() => (this.#isRenewalQueued = false));
+  }
+
   /** One write at a time, each with the newest body. */
   #write(locked: boolean): Promise<void> {
     const written = this.#writes.then(() => this.#writeUntilAccepted(locked));
@@ -133,7 +145,9 @@ export class RecordLock {
   }
 
   async #put(locked: boolean): Promise<void> {
-    const expiresAt = Date.now() + this.#leaseMs;
+    const startedAt = Date.now();
+    // The lease must outlast this write, the pause until the next renewal, and that renewal.
+    const expiresAt = startedAt + Math.max(this.#leaseMs, 3 * this.#writeMs + this.#leaseMs / 3);
     const lock = locked ? { holder: this.holder, expiresAt: timestamp(expiresAt), step: this.step } : undefined;
     const published = locked
       ? { ...this.#published, locked, wakeAt: expiresAt }
@@ -156,6 +170,7 @@ export class RecordLock {
     const written = await (metadata.uid
       ? kube.replace(address, object, options)
       : kube.create(address, object, options));
+    this.#writeMs = Date.now() - startedAt;
     this.#metadata = written.metadata;
     this.#expiresAt = locked ? expiresAt : 0;
   }

@@ -16,7 +16,15 @@ import type {
   Waiting,
 } from './observation.ts';
 import type { DriftPolicy, ReleaseSpec, ReleaseTarget, UninstallPolicy } from './spec.ts';
-import type { ApplyRollout, HookProgress, ReleaseState, Revision, RevisionStatus, Rollout } from './state.ts';
+import type {
+  ApplyRollout,
+  DelayedValues,
+  HookProgress,
+  ReleaseState,
+  Revision,
+  RevisionStatus,
+  Rollout,
+} from './state.ts';
 import type { Placement } from './steps.ts';
 
 /** One command: what `decide` says with it, and what carrying it out gives. */
@@ -118,8 +126,8 @@ export interface Effects {
   'check-drift': Does<{ spec: ReleaseSpec; policy: DriftPolicy; revision: number }, string[]>;
   'find-missing': Does<{ spec: ReleaseSpec; revision: number; create: boolean }, Named[]>;
   'hand-over': Does<{ withFields: boolean }>;
-  /** For hooks, `found` is an object that has not gone yet. */
-  delete: Does<{ deletion: Deletion }, { found?: Named }>;
+  /** For hooks, `found` is an object that has not gone yet. `isCutShort` if the time slice ended with objects left. */
+  delete: Does<{ deletion: Deletion }, { found?: Named; isCutShort?: boolean }>;
 }
 
 export interface Preflight extends Omit<Placement, 'followsClientSide'> {
@@ -135,7 +143,13 @@ export interface Preflight extends Omit<Placement, 'followsClientSide'> {
 /** Commands that only change the state. */
 export interface Changes {
   begin: Does;
-  end: Does<{ waiting?: Waiting; lookAgainAt?: number; isOver?: boolean; isDisowned?: boolean }>;
+  end: Does<{
+    waiting?: Waiting;
+    lookAgainAt?: number;
+    isOver?: boolean;
+    isDisowned?: boolean;
+    delayed?: DelayedValues;
+  }>;
 
   /** Has `decide` treat a fault that it found itself like one that a command met. */
   fail: Does<{ fault: Fault }>;

@@ -5,7 +5,7 @@ import type { HistoryEntry } from './history.ts';
 import type { HookInfo } from './hooks.ts';
 import type { ObjectRef } from './object.ts';
 import type { Actor, ReleaseSpec, ReleaseTarget, Removal } from './spec.ts';
-import type { ApplyRollout, ReleaseState, Requests, Revision } from './state.ts';
+import type { ApplyRollout, DelayedValues, ReleaseState, Requests, Revision } from './state.ts';
 
 /** One worker's turn at one release: what lasts between passes, and what this pass has seen so far. */
 export interface Pass {
@@ -180,6 +180,13 @@ export interface Given {
 /** All that a pass has learned. A field that is not set has not been read, and `decide` asks for it if it matters. */
 export interface Observation extends Given {
   hasBegun?: boolean;
+  /** When the pass has had its share of a worker, in epoch milliseconds. */
+  sliceEndsAt?: number;
+  /** It has stored a revision, or sent or deleted objects. */
+  hasWritten?: boolean;
+  /** The last pass left the release Ready, and the resource has not been edited since. */
+  wasReady?: boolean;
+  delayed?: DelayedValues;
   commandCount: number;
   rolloutCount: number;
   quickLooks: number;

@@ -157,6 +157,14 @@ export interface OtherWriter {
   readonly overrode?: { inputs: string; chart?: string };
 }
 
+/** Values that have changed outside the resource, and are left to settle before they are rolled out. */
+export interface DelayedValues {
+  readonly inputs: string;
+  /** When the first and the latest change were seen. */
+  readonly firstAt: string;
+  readonly lastAt: string;
+}
+
 /** All that helmq knows of a release, besides Helm's own storage. Only `apply` makes a new one. */
 export interface ReleaseState {
   /** The resource that this describes. */
@@ -183,7 +191,8 @@ export interface ReleaseState {
   readonly rollout?: Rollout;
   /** What a rollout or a deletion is waiting for. */
   readonly waitingFor?: string;
-  /** The release matches its inputs. */
+  readonly delayed?: DelayedValues;
+  /** The release matches its inputs, or did until the change that is `delayed`. */
   readonly inSync: boolean;
   /** Newest first. */
   readonly revisions: Revision[];

@@ -15,23 +15,30 @@ interface Removable {
   metadata: ObjectMeta;
 }
 
+interface Outcome {
+  /** An object of the hooks that has not gone yet. */
+  lingering?: ObjectRef;
+  isCutShort?: boolean;
+}
+
 /**
  * Carries out a deletion that the gate has allowed. Nothing else deletes any part of a release, and the linter holds
- * that. For hooks it resolves with an object that has not gone yet.
+ * that. A release's objects may be left for another call once the time `until` has passed.
  */
-export async function carryOut(context: RolloutContext, deletion: Deletion): Promise<ObjectRef | undefined> {
+export async function carryOut(context: RolloutContext, deletion: Deletion, until = Infinity): Promise<Outcome> {
   switch (deletion.of) {
     case 'hooks':
-      return deleteHookObjects(context, deletion);
+      return { lingering: await deleteHookObjects(context, deletion) };
     case 'history':
     case 'old-revisions':
-      return void (await deleteRevisions(context, deletion.revisions));
+      await deleteRevisions(context, deletion.revisions);
+      return {};
     case 'release':
-      return void (await deleteObjects(context, deletion.objects, isKept, deletion.propagation));
+      return deleteObjects(context, deletion.objects, isKept, until, deletion.propagation);
     case 'pruned':
-      return void (await deleteObjects(context, deletion.objects, outlastsUpgrade));
+      return deleteObjects(context, deletion.objects, outlastsUpgrade, until);
     case 'added':
-      return void (await deleteObjects(context, deletion.objects, isKept));
+      return deleteObjects(context, deletion.objects, isKept, Infinity);
   }
 }
 
@@ -54,17 +61,22 @@ async function deleteObjects(
   context: RolloutContext,
   refs: ObjectRef[],
   stays: Stays,
+  until: number,
   propagationPolicy: DeleteOptions['propagationPolicy'] = 'Background',
-): Promise<void> {
-  await kindByKind(
+): Promise<Outcome> {
+  // Looking at what is gone already must not use up every call's time.
+  let hasDeleted = false;
+  const results = await kindByKind(
     inUninstallOrder(refs).map((ref) => ({ ref })),
     async ({ ref }) => {
       const found = await findRemovable(context, ref, stays);
       if (!found || found.metadata.deletionTimestamp) return;
       const options = { propagationPolicy, preconditions: { uid: found.metadata.uid } };
-      await context.kube.delete(found.address, options).catch(ignoringRefusals(context));
+      if (await context.kube.delete(found.address, options).catch(ignoringRefusals(context))) hasDeleted = true;
     },
+    () => hasDeleted && Date.now() >= until,
   );
+  return { isCutShort: results.length < refs.length };
 }
 
 /** Oldest first: while the newest is there, a resumed uninstall knows the release for its own. */

@@ -1,10 +1,13 @@
 import * as z from 'zod';
 import { parseDuration } from '../util/duration.ts';
 
-const duration = (fallback: string, description: string): z.ZodType<number, string | undefined> =>
+const duration = (fallback: string, description: string, mayBeZero = false): z.ZodType<number, string | undefined> =>
   z
     .string()
-    .refine((text) => (parseDuration(text) ?? 0) > 0, 'must be a duration above zero, such as 30s or 5m')
+    .refine(
+      (text) => (parseDuration(text) ?? -1) > (mayBeZero ? -1 : 0),
+      `must be a duration${mayBeZero ? '' : ' above zero'}, such as 30s or 5m`,
+    )
     .transform((text) => parseDuration(text) ?? 0)
     .prefault(fallback)
     .meta({ description, value: 'duration', fallback });
@@ -62,6 +65,12 @@ export const settingsSchema = z.strictObject({
   waitPollMin: duration('1s', 'the shortest pause between looks at a hook or a rollout'),
   waitPollMax: duration('30s', 'the longest pause between looks at a hook or a rollout'),
   minInterval: duration('30s', "the floor under a resource's interval"),
+  valuesDelay: duration(
+    '5s',
+    "how long a Ready release's changed Secret or ConfigMap settles; 0s for not at all",
+    true,
+  ),
+  timeSlice: duration('10s', 'how long a pass may go on before it lets others have a turn'),
   lockLease: duration('30s', 'how long a dead worker keeps its release locked'),
   deadLetterPass: duration('1m', 'how often healed dead letters are dropped from their queue'),
 

@@ -101,6 +101,9 @@ const troubles =
 /** Each resolves to false if it does not apply to the cluster as it is. */
 export const disturbances: Record<string, (model: Model) => unknown> = {
   create: (model) => create(model, newWanted(model)) ?? false,
+  'change a Secret': onResource(
+    (resource, model) => (resource.wanted = { ...resource.wanted, values: newValues(model) }),
+  ),
   duplicate: onResource(({ wanted }, model) => create(model, { ...wanted, values: newValues(model) }) ?? false),
   'name a release of the CLI': onRelease((model, release, history) => {
     const { chartName, values } = history.at(-1) ?? {};

@@ -14,6 +14,9 @@ import { checkCause, checkOwnWork } from './rules.ts';
 
 export const settings = parseSettings({ slowRetry: '30s', waitPollMin: '3s', waitPollMax: '5s', lockLease: '5s' });
 
+/** Each command takes 5 ms, so these passes give up their worker wherever they may. */
+const hurried = { ...settings, timeSlice: 1 };
+
 export const mishaps = [
   'error before',
   'error after',
@@ -31,7 +34,15 @@ const gateReads = new Set(['read-claim', 'take-claim', 'read-history', 'decode-r
 const maxCommands = 600;
 
 const fingerprintOf = (resource?: Resource) =>
-  resource && [resource.uid, resource.generation, resource.isManaged, resource.isDisowned, resource.force].join();
+  resource &&
+  [
+    resource.uid,
+    resource.generation,
+    resource.isManaged,
+    resource.isDisowned,
+    resource.force,
+    resource.wanted.values.edition,
+  ].join();
 
 /** When the watcher would send the release. It sees only what the real one does. */
 export function dueAt(model: Model, key: string) {
@@ -54,7 +65,7 @@ export async function runPass(model: Model, key: string) {
   const facts = { ...factsOf(resource, retry), presence };
   const turn: Turn = { model, resource, record: Object.assign(record, { resource }), watches: new Map() };
   const start = newPass(state, {
-    settings,
+    settings: model.chance(0.2) ? hurried : settings,
     resource: facts,
     passId: model.newId(),
     jitter: 0,
@@ -70,7 +81,7 @@ export async function runPass(model: Model, key: string) {
     last = { pass, command, record: { state: record.state } };
     const step = { command, outcome: undefined as unknown };
     model.trace.push(step);
-    model.seen.add(command.do);
+    model.seen.add(command.delayed ? 'delayed values' : command.do);
     if (isRecordNew) checkOwnWork(model, resource, releaseInHand(pass).target, command);
     noteTruth(turn, command, pass);
     if (!executors[command.do]) return { result: undefined };

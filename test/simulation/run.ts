@@ -98,7 +98,7 @@ function judge(model: Model, resource: Resource, helped: Set<string>): string | 
     return /helmq retry/.test(verdictOf(state).message)
       ? help(failure.step === 'history' ? 'overrule' : 'retry', () => (record.retry = model.newId()))
       : unsettled;
-  if (verdictOf(state).status !== 'True') return unsettled;
+  if (verdictOf(state).status !== 'True' || state.delayed) return unsettled;
   const newest = history.at(-1);
   assert.deepEqual(
     [newest?.status, newest?.values.edition, holder],

@@ -27,6 +27,7 @@ export const quick: Options = {
   waitPollMin: '200ms',
   waitPollMax: '1s',
   minInterval: '1s',
+  valuesDelay: '200ms',
   deadLetterPass: '2s',
 };
 

@@ -61,7 +61,7 @@ async function wait(name: string, { timeout, output }: WaitOptions, command: Com
 
 /** A failure has ended once its remedy has. What is Blocked or still has retries may yet succeed. */
 function hasEnded({ found, isCurrent }: Sighting): boolean {
-  if (!found || !isCurrent || found.record.state.rollout) return false;
+  if (!found || !isCurrent || found.record.state.rollout || found.record.state.delayed) return false;
   const { state, failure } = releaseView(found);
   return ['Ready', 'Failed', 'Suspended', 'Disowned'].includes(state) && failure?.remedy?.outcome !== 'pending';
 }

@@ -1,17 +1,25 @@
-import { setMaxListeners } from 'node:events';
+import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context, SQSEvent, SQSRecord } from 'aws-lambda';
 import { deadLettersHandler } from '../../../functions/dead-letters.ts';
 import { reconcileHandler } from '../../../functions/reconcile.ts';
 import { messageOf } from '../../failures/failure.ts';
-import type { Received } from '../../queue/queue.ts';
-import type { Services } from '../../reconcile/services.ts';
+import { maxBatch, type Received } from '../../queue/queue.ts';
+import type { Pace, Services } from '../../reconcile/services.ts';
+import type { PacedContext } from '../invocation.ts';
+import { Backlog } from './backlog.ts';
+import { paceOf } from './pace.ts';
+import { Places } from './places.ts';
 
 const invocationMs = 5 * 60_000;
+// Each holds a release in memory, and requests at the API server.
+const slowPassesPerWorker = 8;
+// What a process has read ahead when it ends is not lost: the watcher sends it again once the queue is empty.
+const readAhead = { max: 10_000, hideSeconds: 900 };
 
-function newContext(): Context {
+function newContext(pace?: Pace): PacedContext {
   const deadline = Date.now() + invocationMs;
-  return { getRemainingTimeInMillis: () => deadline - Date.now() } as Context;
+  return { ...({ getRemainingTimeInMillis: () => deadline - Date.now() } as Context), pace };
 }
 
 function eventFor({ id, body, receiptHandle, receiveCount }: Received): SQSEvent {
@@ -25,6 +33,13 @@ export async function runWorkers(services: Services, concurrency: number, shutdo
   setMaxListeners(0, shutdown);
   const host = { services: () => Promise.resolve(services), shutdown };
   const [reconcile, deadLetters] = [reconcileHandler(host), deadLettersHandler(host)];
+  const maxSlow = slowPassesPerWorker * concurrency;
+  const [passes, renders] = [new Places(concurrency, maxSlow), new Places(concurrency, concurrency)];
+  // However slow one namespace's passes are, they leave `concurrency` places to the others.
+  const backlog = new Backlog(maxSlow);
+  const running = new Set<Promise<void>>();
+  const bell = new EventEmitter();
+
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal: shutdown }).catch(() => {});
   const repeat = async (what: string, pauseMs: number, step: () => Promise<unknown>): Promise<void> => {
     for (let wasFailing = false; !shutdown.aborted;) {
@@ -39,16 +54,44 @@ export async function runWorkers(services: Services, concurrency: number, shutdo
     }
   };
 
-  const work = async (): Promise<void> => {
-    for (const message of await queues.work.receive({ max: 1, waitSeconds: 20, signal: shutdown })) {
-      const { batchItemFailures } = await reconcile(eventFor(message), newContext());
-      if (batchItemFailures.length === 0) await queues.work.delete(message.receiptHandle);
+  const receive = async (): Promise<void> => {
+    if (backlog.size >= readAhead.max) return pause(1000);
+    const options = { max: maxBatch, waitSeconds: 20, hideSeconds: readAhead.hideSeconds, signal: shutdown };
+    for (const message of await queues.work.receive(options)) backlog.add(message);
+    queues.work.readAhead = backlog.size;
+    bell.emit('change');
+  };
+  const handle = async (message: Received, pace: Pace): Promise<void> => {
+    const { batchItemFailures } = await reconcile(eventFor(message), newContext(pace));
+    if (batchItemFailures.length === 0) await queues.work.delete(message.receiptHandle);
+  };
+  const startNext = async (): Promise<unknown> => {
+    // The place comes first, so that a message that arrives meanwhile gets its turn.
+    const place = await passes.take();
+    const turn = shutdown.aborted ? undefined : backlog.next();
+    if (!turn) {
+      place.leave();
+      return once(bell, 'change', { signal: shutdown });
     }
+    queues.work.readAhead = backlog.size;
+    const pass = handle(turn.message, paceOf(place, renders))
+      .catch((error: unknown) => log.error('cannot work the queue', { error: messageOf(error) }))
+      .finally(() => {
+        running.delete(pass);
+        turn.end();
+        place.leave();
+        bell.emit('change');
+      });
+    return running.add(pass);
   };
   const tidy = async (): Promise<void> => {
     await pause(settings.deadLetterPass);
     if (!shutdown.aborted) await deadLetters({}, newContext());
   };
-  const workers = Array.from({ length: concurrency }, () => repeat('work the queue', 1000, work));
-  await Promise.all([...workers, repeat('tidy the dead-letter queue', 0, tidy)]);
+  await Promise.all([
+    repeat('work the queue', 1000, receive),
+    repeat('start a pass', 1000, startNext),
+    repeat('tidy the dead-letter queue', 0, tidy),
+  ]);
+  await Promise.all(running);
 }

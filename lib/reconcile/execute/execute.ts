@@ -1,5 +1,6 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { asReleaseError } from '../../kube/api-failure.ts';
+import { withSuspectWebhooks } from '../../kube/hung-webhooks.ts';
 import { namespaces } from '../../kube/types.ts';
 import { referenceId } from '../../records/published.ts';
 import { type Command, type Executors, type Outcome, stepOf } from '../../release/commands.ts';
@@ -27,7 +28,7 @@ type Executor = (worker: Worker, command: Command, pass: Pass) => unknown;
 
 /** Carries out one command. It makes no choice, and throws only if the lock is lost. */
 export async function execute(worker: Worker, command: Command, pass: Pass): Promise<Outcome> {
-  const { lock, signal } = worker;
+  const { lock, signal, pace } = worker;
   const executor = (executors as Partial<Record<Command['do'], unknown>>)[command.do] as Executor | undefined;
   if (!executor) return { result: undefined };
   // The signal may have fired by the end of a pass, and what was done must still be told.
@@ -35,14 +36,14 @@ export async function execute(worker: Worker, command: Command, pass: Pass): Pro
   lock.step = stepOf(command, pass) ?? lock.step;
   try {
     if (!isEnding) signal.throwIfAborted();
-    return { result: await executor(worker, command, pass) };
+    return { result: await pace(command.do, () => executor(worker, command, pass)) };
   } catch (thrown) {
     lock.assertHeld();
     if (signal.aborted && !isEnding) {
       const isDeadline = signal.reason instanceof DOMException && signal.reason.name === 'TimeoutError';
       return { interruptedBy: isDeadline ? 'deadline' : 'shutdown' };
     }
-    const error = await unlessServedByNow(worker, asReleaseError(thrown));
+    const error = await withSuspectWebhooks(worker.kube, await unlessServedByNow(worker, asReleaseError(thrown)));
     if (error.kind === 'Crash') logBug(worker, error);
     else if (isEnding)
       worker.log.error(`cannot ${command.do.replaceAll('-', ' ')}`, { error: worker.secrets.mask(error.message) });

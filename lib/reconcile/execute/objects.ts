@@ -1,3 +1,4 @@
+import { withSuspectWebhooks } from '../../kube/hung-webhooks.ts';
 import type { Executors } from '../../release/commands.ts';
 import { named } from '../../rollout/context.ts';
 import { carryOut } from '../../rollout/delete.ts';
@@ -17,6 +18,8 @@ import type { Worker } from '../worker.ts';
 export const objectExecutors = {
   async 'apply-objects'(worker, { rollout, positions }, pass) {
     const { refusals, ...sent } = await applyObjects(worker.context(pass), rollout, positions);
+    // The first is the one that the release shows.
+    if (refusals[0]) refusals[0].error = await withSuspectWebhooks(worker.kube, refusals[0].error);
     const faults = refusals.map(({ position, error }) => ({
       position,
       fault: faultOf(error, 'apply', worker.secrets),
@@ -61,8 +64,8 @@ export const objectExecutors = {
 
   async delete(worker, { deletion }, pass) {
     const context = worker.context(pass);
-    const lingering = await carryOut(context, deletion);
-    return { found: lingering && named(context, lingering) };
+    const { lingering, isCutShort } = await carryOut(context, deletion, pass.observed.sliceEndsAt);
+    return { found: lingering && named(context, lingering), isCutShort };
   },
 } satisfies Partial<Executors<Worker>>;
 

@@ -34,6 +34,8 @@ const keepsProofsFresh = new Set<CommandName>([
   'save',
 ]);
 
+const writes = new Set<CommandName>(['store-revision', 'apply-objects', 'create-hook', 'delete']);
+
 /** The pass after a command. It is pure, and every change to a release's state goes through it. */
 export function apply(pass: Pass, command: Command, outcome: Outcome, now: number): Pass {
   const { state, observed } = changeFor({ state: pass.state, observed: pass.observed, now }, command, outcome);
@@ -42,6 +44,7 @@ export function apply(pass: Pass, command: Command, outcome: Outcome, now: numbe
     observed: {
       ...pass.observed,
       fresh: keepsProofsFresh.has(command.do) ? pass.observed.fresh : {},
+      hasWritten: pass.observed.hasWritten || writes.has(command.do),
       commandCount: pass.observed.commandCount + 1,
       ...observed,
     },

@@ -12,8 +12,8 @@ const lateMs = 5000;
 /** The start and the end of a pass, its record, and the people who are told. */
 export const passTransitions = {
   begin(before) {
-    const { resource } = before.observed;
-    const started = { hasBegun: true, step: { enteredAt: before.now } };
+    const { resource, settings } = before.observed;
+    const started = { hasBegun: true, sliceEndsAt: before.now + settings.timeSlice, step: { enteredAt: before.now } };
     // Nobody is left to wait for a hook's outcome, and the namespace may have gone with the resource.
     const isGone = resource.presence !== 'present' || (resource.isDeleting && resource.finalizer === 'none');
     if (isGone) return { observed: { ...started, isDismantling: true } };
@@ -29,12 +29,15 @@ export const passTransitions = {
     if (!resource.isManaged || resource.isDisowned || isSuspended) return { state, observed: started };
     const asked = withRequests(state, before.observed);
     const next = resource.isDeleting ? withDeletion(asked.state, before) : asked.state;
-    return { state: { ...next, inSync: false }, observed: { ...started, retry: asked.retry } };
+    const { inSync, failure, delayed } = before.state;
+    const last = { wasReady: inSync && !failure && !isEdited, delayed };
+    return { state: { ...next, inSync: false }, observed: { ...started, ...last, retry: asked.retry } };
   },
 
-  end({ state: before, observed, now }, { waiting, lookAgainAt, isOver = false, isDisowned }) {
+  end({ state: before, observed, now }, { waiting, lookAgainAt, isOver = false, isDisowned, delayed }) {
     let state = observed.hasFailed || observed.interruption ? before : withoutObstacle(before);
     if (isDisowned) state = { ...withoutFailure(state), hold: 'disowned', alerted: undefined };
+    state = { ...state, delayed, inSync: state.inSync || delayed !== undefined };
     const soonest = Math.min(lookAgainAt ?? Infinity, observed.lookAgainAt ?? Infinity);
     const outcome = { state, spec: observed.spec, waiting, lookAgainAt: soonest };
     const dueAt = nextDueAt(outcome, observed.settings, now, observed.jitter);
@@ -113,6 +116,8 @@ function withDeletion(state: ReleaseState, { observed, now }: Situation): Releas
 /** A pass that met no obstacle shows that the last one has gone. */
 function withoutObstacle(state: ReleaseState): ReleaseState {
   const { failure, hold, rollout } = state;
+  // This one's time ran out before it got to the objects that were refused.
+  if (failure && rollout?.refused?.length) return state;
   // A suspended release has not looked for what blocked it.
   if (failure?.kind === 'Transient' || (failure?.kind === 'Blocked' && !hold)) return withoutFailure(state);
   // The pause between failed uninstalls goes on growing while the next one is under way.

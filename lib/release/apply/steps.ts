@@ -73,9 +73,9 @@ export const stepTransitions = {
 
   'check-abandoned-hook': (before, _, abandonedHook) => answered(before, { abandonedHook }),
 
-  delete(before, { deletion }, { found }): Change {
+  delete(before, { deletion }, { found, isCutShort }): Change {
     if (deletion.of === 'hooks') return answered(before, { hookObject: { found, wasDeleted: true } });
-    if (!('revisions' in deletion)) return seen(before, { isDone: true });
+    if (!('revisions' in deletion)) return seen(before, { isDone: !isCutShort });
     const { history } = before.observed;
     const entries = history?.entries.filter((entry) => !deletion.revisions.includes(entry)) ?? [];
     return { observed: { history: history && { ...history, entries } } };

@@ -7,6 +7,7 @@ import { deadlineOf } from '../steps.ts';
 import { gate } from './gate.ts';
 import { runHooks } from './hooks.ts';
 import { contentsOf, nextStep, waitFor } from './progress.ts';
+import { isSliceOver } from './time-slice.ts';
 
 // The place is kept after each batch, so that a long run of one kind can outlast an invocation.
 const maxBatch = 64;
@@ -33,7 +34,10 @@ function applyObjects(situation: Situation, rollout: ApplyRollout): Command {
   const { sent = [], refusals = [] } = situation.observed.step;
   const { cursor = 0, refused = [] } = rollout;
   const next = Array.from(objects.slice(cursor, cursor + maxBatch), (_, index) => cursor + index);
-  const unsent = [...refused.filter((position) => !sent.includes(position)), ...next].slice(0, maxBatch);
+  // What was refused comes last, or objects that hang would use up every pass's time. One refusal is verdict enough then.
+  const isRetryOver = refusals.length > 0 && isSliceOver(situation);
+  const again = isRetryOver ? [] : refused.filter((position) => !sent.includes(position)).slice(0, maxBatch);
+  const unsent = next.length > 0 ? next : again;
   const kindAt = (position = 0): string | undefined => objects[position]?.kind;
   const end = unsent.findIndex((position) => kindAt(position) !== kindAt(unsent[0]));
   if (unsent.length > 0) return { do: 'apply-objects', rollout, positions: end < 0 ? unsent : unsent.slice(0, end) };

@@ -15,6 +15,7 @@ import { move } from './move.ts';
 import { noticeOtherWriter, yieldToOtherWriter } from './other-writer.ts';
 import { runRollout } from './rollout.ts';
 import { settle, test } from './settle.ts';
+import { delayForValues } from './values-delay.ts';
 
 /** Brings the release as close to its resource as it can get without waiting. The first line that has a command wins. */
 export function converge(situation: Situation): Command {
@@ -32,6 +33,7 @@ export function converge(situation: Situation): Command {
     examineHistory(situation) ??
     (state.owned ? addFinalizer(situation) : undefined) ??
     noticeOtherWriter(situation) ??
+    delayForValues(situation, spec) ??
     (isSourceLeftAlone(situation, spec) ? undefined : findChart(situation, spec)) ??
     yieldToOtherWriter(situation, spec) ??
     remedy(situation, spec) ??

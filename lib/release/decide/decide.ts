@@ -4,6 +4,7 @@ import { converge } from './converge.ts';
 import { disown, forget, handBack, remove, stayPut } from './exits.ts';
 import { afterFault, afterInterruption } from './faults.ts';
 import { report, save } from './report.ts';
+import { yieldWorker } from './time-slice.ts';
 
 // Deploy, test and remedy take three. A release that needs many more is being written by someone else too.
 const maxRollouts = 8;
@@ -15,7 +16,8 @@ const maxCrashes = 3;
 export function decide(pass: Pass, now: number): Command | undefined {
   const situation = { state: pass.state, observed: pass.observed, now };
   if (pass.observed.ending) return report(situation, pass.observed.ending);
-  return guardAgainstCrashes(situation, choose(situation));
+  const command = choose(situation);
+  return yieldWorker(situation, command) ?? guardAgainstCrashes(situation, command);
 }
 
 function choose(situation: Situation): Command {

@@ -2,6 +2,8 @@ import { ReleaseError } from '../../failures/failure.ts';
 import type { HelmRelease } from '../../helm/release.ts';
 import { asReleaseError, isDenial, isStaticFault } from '../../kube/api-failure.ts';
 import { type Applied, applyObject, asNew } from '../../kube/apply.ts';
+import { isCustomType } from '../../kube/client-patch.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, type KubeError } from '../../kube/error.ts';
 import { foldManagers, helmManagers } from '../../kube/field-managers.ts';
 import type { Preflight } from '../../release/commands.ts';
@@ -11,13 +13,14 @@ import type { ApplyRollout } from '../../release/state.ts';
 import { sameJson } from '../../util/json.ts';
 import { once } from '../../util/once.ts';
 import type { RolloutContext } from '../context.ts';
-import { hookObjects, runsToCompletion } from '../hooks/objects.ts';
+import { hookObjects } from '../hooks/objects.ts';
 import { forEachObject } from '../objects/batches.ts';
 import { liveMetadata, objectsOf } from '../objects/manifest.ts';
 import { ownershipFault, withOwnership } from '../objects/marks.ts';
 import type { Placed } from '../objects/place.ts';
 import { applyOptions, baselineOf } from '../objects/send.ts';
-import { defines, isCrd } from './crds.ts';
+import { isCrd } from './crds.ts';
+import { hasWorkloads, mayChangeSchema, mayDelete, mayMutate, runsCode } from './mends.ts';
 
 export interface Findings {
   /** The objects that do not exist yet. */
@@ -35,7 +38,8 @@ interface Checked {
 
 /**
  * Refuses a revision before anything is changed, if it would take another's object or the server would refuse one of
- * its own whatever the rollout does first. Any other answer is no verdict.
+ * its own whatever the rollout does first. Any other answer is no verdict, and nor is a dry run that has none
+ * within one time slice.
  */
 export async function preflight(
   context: RolloutContext,
@@ -52,27 +56,26 @@ export async function preflight(
   const previous = baselineOf(context, rollout);
   const isUnchanged = async (placed: Placed): Promise<boolean> =>
     isBaselineCurrent && sameJson(await previous(placed), placed.object);
-  const newCrds: Placed[] = [...before, ...after].filter(isCrd);
+  const newCrds: Placed[] = after.filter(isCrd);
   for (const crd of objects.filter(isCrd)) if (!(await isUnchanged(crd))) newCrds.push(crd);
-  const hasFixedSchema = (placed: Placed): boolean => !newCrds.some((crd) => defines(crd, placed));
-  const hooksMayDelete = (ref: ObjectRef): boolean =>
-    before.some((hook) => runsToCompletion(hook.ref) || identityOf(hook.ref) === identityOf(ref));
+  const prelude = [...before, ...newCrds];
+  const hasFixedSchema = (placed: Placed): boolean => !mayChangeSchema(prelude, placed);
   const isNamespaceLacking = (error: unknown, { namespace }: ObjectRef): boolean =>
     hasCode(error, 404) &&
     error.details.kind === 'namespaces' &&
-    !before.some((hook) => runsToCompletion(hook.ref)) &&
+    !runsCode(before) &&
     ![...before, ...objects].some(({ ref }) => ref.kind === 'Namespace' && ref.name === namespace) &&
     // The release's own may be created on the way, and without it the revision cannot even be stored.
     namespace !== release.namespace;
   const ours = new Set(inventory.map(identityOf));
   const options = { ...applyOptions(context, rollout), dryRun: true };
+  const budget = AbortSignal.timeout(context.settings.timeSlice);
+  const kube = context.kube.scoped({ signal: AbortSignal.any([context.signal, budget]) });
 
   const check = async (placed: Placed): Promise<Checked> => {
     const { ref, type } = placed;
     const object = withOwnership(placed.object, release, rollout.ownership);
-    const dryRun = once(() =>
-      applyObject(context.kube, type, object, { ...options, previous: () => previous(placed) }),
-    );
+    const dryRun = once(() => applyObject(kube, type, object, { ...options, previous: () => previous(placed) }));
     // The dry run shows when an object does not exist, which spares asking.
     if (!ours.has(identityOf(ref)) && hasFixedSchema(placed) && (await dryRun().then(wouldCreate, () => false))) {
       context.live.set(identityOf(ref), undefined);
@@ -90,7 +93,7 @@ export async function preflight(
     if (!hasFixedSchema(placed)) return { isNew };
     // Whether an update is valid depends on who owns its fields, and on the live object, which a hook may delete.
     const mayChange =
-      live && (hooksMayDelete(ref) || foldManagers(live.managedFields ?? [], context.fieldManager, helmManagers));
+      live && (mayDelete(before, placed) || foldManagers(live.managedFields ?? [], context.fieldManager, helmManagers));
     try {
       const { refusal } = await dryRun();
       return { isNew, refusal: mayChange ? undefined : refusal };
@@ -98,8 +101,9 @@ export async function preflight(
       if (isNamespaceLacking(error, ref)) throw asReleaseError(error, ref);
       if (isDenial(error)) return { isNew, denial: asReleaseError(error, ref) };
       if (!isStaticFault(error) || (live && hasCode(error, 409))) return { isNew };
-      if (!(live && hasCode(error, 422) && hooksMayDelete(ref))) throw refused(error, placed);
-      await refuseIfInvalid(context, rollout, placed);
+      if (hasCode(error, 422) && mayMutate(before)) return { isNew };
+      if (!(live && hasCode(error, 422) && mayDelete(before, placed))) throw refused(error, placed);
+      await refuseIfInvalid(kube, rollout, placed, before);
       return { isNew };
     }
   };
@@ -108,16 +112,20 @@ export async function preflight(
   const denial = checked.find((each) => each.denial)?.denial;
   if (denial && before.length === 0 && checked.every((each) => each.denial ?? each.isUnchanged)) throw denial;
 
-  const rendered = [...before, ...objects, ...after].map(({ ref }) => identityOf(ref));
-  await forEachObject([...before, ...after].filter(hasFixedSchema), (placed) =>
-    refuseIfInvalid(context, rollout, placed).catch(async (error: unknown) => {
+  const rendered = [...before, ...objects, ...after];
+  const identities = rendered.map(({ ref }) => identityOf(ref));
+  await forEachObject([...before, ...after], async (placed) => {
+    const earlier = rendered.slice(0, rendered.indexOf(placed));
+    if (mayChangeSchema([...earlier, ...newCrds], placed) || (isCustomType(placed.type) && hasWorkloads(earlier)))
+      return;
+    await refuseIfInvalid(kube, rollout, placed, earlier).catch(async (error: unknown) => {
       // A hook that is not deleted first may be a patch, valid only together with the object that it lands on.
       const identity = identityOf(placed.ref);
       const mayExist =
-        rendered.indexOf(identity) !== rendered.lastIndexOf(identity) || (await liveMetadata(context, placed));
+        identities.indexOf(identity) !== identities.lastIndexOf(identity) || (await liveMetadata(context, placed));
       if (placed.replaces || !mayExist) throw error;
-    }),
-  );
+    });
+  });
   return {
     added: checked.filter(({ isNew }) => isNew).map(({ ref }) => ref),
     refusals: checked.flatMap(({ ref, refusal }) => (refusal ? asReleaseError(refusal, ref).message : [])),
@@ -130,11 +138,16 @@ function wouldCreate({ object }: Applied): boolean {
 }
 
 /** A create is validated before its name is checked, so an object of the same name does no harm. */
-async function refuseIfInvalid({ kube }: RolloutContext, rollout: ApplyRollout, placed: Placed): Promise<void> {
+async function refuseIfInvalid(
+  kube: KubeClient,
+  rollout: ApplyRollout,
+  placed: Placed,
+  earlier: Placed[],
+): Promise<void> {
   const fieldValidation = rollout.policy.strictFields && !rollout.clientSide ? 'Strict' : 'Warn';
   const write = { dryRun: true, metadataOnly: true, fieldValidation } as const;
   await kube.create(placed.address, asNew(placed.object), write).catch((error: unknown) => {
-    if (isStaticFault(error)) throw refused(error, placed);
+    if (isStaticFault(error) && !(hasCode(error, 422) && mayMutate(earlier))) throw refused(error, placed);
   });
 }
 

@@ -91,6 +91,14 @@ export const objectExecutors: Executors = {
     checkDeletion(model, resource, target, deletion);
     model.seen.add(`delete ${deletion.of}`);
     if (deletion.of === 'hooks') for (const job of firstJob(turn, pass, deletion).jobs) model.jobs.delete(job);
+    if (deletion.of === 'release' && model.now >= pass.observed.sliceEndsAt) {
+      const left = deletion.objects.filter((ref) => model.objects.get(idOf(ref)) === target.name);
+      if (left.length > 1) {
+        model.seen.add('a deletion cut short');
+        model.removeObjects(target.name, left.slice(-1));
+        return { isCutShort: true };
+      }
+    }
     if (deletion.objects) model.removeObjects(target.name, deletion.objects);
     if (deletion.revisions) {
       model.setHistory(

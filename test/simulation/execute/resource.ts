@@ -52,7 +52,7 @@ export const resourceExecutors: Executors = {
     watches.set('values', () => model.has('values'));
     failIf(wanted.isBroken, 'Permanent', 'the spec is not valid');
     failIf(model.has('values'), 'Blocked', 'a Secret does not exist', { step: 'values' });
-    return { spec: specOf(wanted), inputs: `${uid}/${generation}` };
+    return { spec: specOf(wanted), inputs: `${uid}/${generation}/${wanted.values.edition}` };
   },
   'resolve-chart'({ model, resource }) {
     failIf(model.has('source'), 'Transient', 'the repository is down');
