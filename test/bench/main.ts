@@ -1,6 +1,7 @@
 // npm run bench -- [SCENARIO...] [--runs 3] [--releases 200] [--concurrency 4] [--minutes 10] [--only REGEX] [--requests]
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { crowd } from './crowd.ts';
 import { idle, watcher } from './idle.ts';
 import { lambda } from './lambda.ts';
 import { chain, change, outage, stuck } from './latency.ts';
@@ -17,6 +18,7 @@ const scenarios: Record<string, Scenario> = {
   podinfo,
   stuck,
   outage,
+  crowd,
   change,
   chain,
   idle,

@@ -6,8 +6,8 @@ import { startApiProxy } from '../support/api-proxy.ts';
 import { startServer } from '../support/chart-servers.ts';
 import { echoChart, helmChart } from '../support/charts.ts';
 import { eventually, lastingFailures, useCluster } from '../support/cluster.ts';
+import { drip, endlessChart, guardedChart, startWebhook } from '../support/slow-neighbours.ts';
 import { stopping } from '../support/sources.ts';
-import { guardedChart, startWebhook } from '../support/webhook.ts';
 
 const cluster = useCluster();
 
@@ -20,17 +20,10 @@ test('with one worker, a release is Ready while others wait on a webhook, a down
   const webhook = await startWebhook(t, cluster, ns);
   const { promise: mended, resolve: mend } = Promise.withResolvers<void>();
   webhook.answer = () => mended;
-  const dripping = await stopping(
-    t,
-    startServer((_, response) => {
-      const timer = setInterval(() => response.write('x'), 200);
-      response.on('close', () => clearInterval(timer));
-    }),
-  );
-  const endless = { 'templates/a.yaml': '{{ range 100000 }}{{ range 100000 }}{{ end }}{{ end }}' };
+  const dripping = await stopping(t, startServer(drip));
   const slow = [
     ...three.map((index) => helmChart(ns, `drip-${index}`, undefined, { chart: `${dripping.url}/${index}.tgz` })),
-    helmChart(ns, 'endless', endless),
+    helmChart(ns, 'endless', endlessChart),
   ];
   const guarded = three.map((index) => helmChart(ns, `guarded-${index}`, guardedChart, { set: { count: 2 } }));
   for (const resource of slow) await cluster.apply(resource);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { json } from 'node:stream/consumers';
 import type { TestContext } from 'node:test';
-import { startServer } from './chart-servers.ts';
+import { type Handler, startServer } from './chart-servers.ts';
 import { eventually, type Obj, type TestCluster } from './cluster.ts';
 import { certificate } from './sources.ts';
 
@@ -79,3 +79,12 @@ kind: ServiceAccount
 metadata: {name: {{ .Release.Name }}, labels: {guarded: "yes"}}
 {{- end }}`,
 };
+
+/** A download that never ends, and is never silent for long. */
+export const drip: Handler = (_, response) => {
+  const timer = setInterval(() => response.write('x'), 200);
+  response.on('close', () => clearInterval(timer));
+};
+
+/** Its render never ends, and needs little memory. */
+export const endlessChart = { 'templates/a.yaml': '{{ range 100000 }}{{ range 100000 }}{{ end }}{{ end }}' };
