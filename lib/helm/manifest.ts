@@ -29,11 +29,15 @@ export function parseManifest(text: string): ManifestObject[] {
 export function formatManifest(objects: ManifestObject[]): string {
   return objects
     .map(({ object, source }) => {
-      const { name, ...unnamed } = object.metadata;
       const comment = source ? `# Source: ${source.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')}\n` : '';
-      return `---\n${comment}${formatYaml({ ...object, metadata: name ? object.metadata : unnamed })}`;
+      return `---\n${comment}${formatObject(object)}`;
     })
     .join('');
+}
+
+export function formatObject(object: KubeObject): string {
+  const { name, ...unnamed } = object.metadata;
+  return formatYaml({ ...object, metadata: name ? object.metadata : unnamed });
 }
 
 function naming<T>(source: string, read: () => T): T {

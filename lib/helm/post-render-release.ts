@@ -1,41 +1,35 @@
 import { identityOf, refOf } from '../release/object.ts';
 import type { PostRender } from '../release/spec.ts';
-import { formatManifest, type ManifestObject, parseManifest } from './manifest.ts';
+import { type ManifestObject, parseManifest } from './manifest.ts';
 import { postRender } from './post-render.ts';
 import type { HelmRelease } from './release.ts';
 import type { RenderContext } from './render.ts';
+import { sortManifests } from './sort-manifests.ts';
 
-/** `hook` is the position of the hook that the object belongs to. */
-type Part = ManifestObject & { hook?: number };
-
-/** Post-renders a release's objects, and its hooks with them, apart from them or not at all. */
+/**
+ * Post-renders a release's objects, and its hooks with them, apart from them or not at all. Only then are hooks told
+ * from objects, so a patch can turn either into the other.
+ */
 export async function postRenderRelease(
   release: HelmRelease,
   steps: PostRender,
   context: RenderContext,
 ): Promise<HelmRelease> {
   const { manifest = '', hooks = [] } = release;
-  const skipsHooks = steps.hooks === 'skip';
-  const hookParts = skipsHooks
-    ? []
-    : hooks.flatMap((each, hook) => parseManifest(each.manifest).map((item) => ({ ...item, hook })));
+  const [patched, untouched] = steps.hooks === 'skip' ? [[], hooks] : [hooks, []];
+  const hookObjects = patched.flatMap((hook) =>
+    parseManifest(hook.manifest).map(({ object }) => ({ object, source: hook.path })),
+  );
   const objects = parseManifest(manifest);
-  const batches = steps.hooks === 'combined' ? inBatches(objects, hookParts) : [objects, ...inBatches([], hookParts)];
+  const batches = steps.hooks === 'combined' ? inBatches(objects, hookObjects) : [...inBatches([], hookObjects), objects];
 
-  const parts: Part[] = [];
-  for (const batch of batches) parts.push(...(await postRender(batch, steps, context)));
-  const manifestOf = (hook?: number): string => formatManifest(parts.filter((part) => part.hook === hook));
-  return {
-    ...release,
-    manifest: manifestOf(undefined),
-    hooks: skipsHooks
-      ? hooks
-      : hooks.map((each, hook) => ({ ...each, manifest: manifestOf(hook) })).filter((each) => each.manifest),
-  };
+  const results: ManifestObject[] = [];
+  for (const batch of batches) results.push(...(await postRender(batch, steps, context)));
+  return { ...release, ...sortManifests(results, untouched) };
 }
 
 /** A patch with no target must find its object, so all go together. But kustomize refuses two objects of one name. */
-function inBatches(objects: Part[], hooks: Part[]): Part[][] {
+function inBatches(objects: ManifestObject[], hooks: ManifestObject[]): ManifestObject[][] {
   const batches = [[...objects]];
   const turns = new Map(objects.map(({ object }) => [identityOf(refOf(object)), 1]));
   for (const part of hooks) {

@@ -5,7 +5,9 @@ import type { HookRun, RevisionStatus } from '../release/state.ts';
 export interface Hook extends HookInfo {
   path: string;
   manifest: string;
-  last_run?: Partial<HookRun>;
+  /** The phase is empty until it has run. */
+  last_run?: Partial<HookRun> | { phase: ''; started_at?: never; completed_at?: never };
+  output_log_policies?: string[];
 }
 
 export interface ChartFile {
