@@ -21,7 +21,8 @@ export async function postRenderRelease(
     parseManifest(hook.manifest).map(({ object }) => ({ object, source: hook.path })),
   );
   const objects = parseManifest(manifest);
-  const batches = steps.hooks === 'combined' ? inBatches(objects, hookObjects) : [...inBatches([], hookObjects), objects];
+  const batches =
+    steps.hooks === 'combined' ? inBatches(objects, hookObjects) : [...inBatches([], hookObjects), objects];
 
   const results: ManifestObject[] = [];
   for (const batch of batches) results.push(...(await postRender(batch, steps, context)));

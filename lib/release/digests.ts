@@ -10,7 +10,10 @@ interface Identity {
 }
 
 /** Of everything that could give an attempt another outcome. The UID keeps it from confirming a guessed secret. */
-export function inputsDigest({ uid, generation }: Identity, { digestedAs, ...present }: ReleaseSpec): string {
+export function inputsDigest(
+  { uid, generation }: Identity,
+  { digestedAs, crdFolder, ...present }: ReleaseSpec,
+): string {
   const spec = { ...present, ...digestedAs };
   const { refreshToken, rules, ...source } = spec.chart;
   const chart = source.pinned ? { ...source, origin: { ...source.origin, ref: null, version: null } } : source;

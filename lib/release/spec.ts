@@ -71,7 +71,7 @@ export interface FailurePolicy {
 }
 
 export interface DeployPolicy extends ApplyPolicy {
-  /** `create` adds missing CRDs, `apply` also updates those that Helm 4 would, and `replace` overwrites them. */
+  /** `create` adds missing CRDs, `apply` also updates those that Helm 4 would, and `replace` updates them all. */
   crds: 'skip' | 'create' | 'apply' | 'replace';
   takeOwnership: boolean;
   validateValues: boolean;
@@ -146,6 +146,8 @@ export interface ReleaseSpec {
   /** Lowest precedence first. */
   values: ValuesLayer[];
   postRender?: PostRender;
+  /** Labels for what `crds/` holds, and whether anything there but a CRD is ignored. */
+  crdFolder?: { labels: Record<string, string>; definitionsOnly: boolean };
   ownership?: Ownership;
   install: DeployPolicy & { createNamespace: boolean };
   upgrade: DeployPolicy & { reuseValues: boolean; onChartRename: 'upgrade' | 'reinstall' | 'refuse' };
@@ -160,7 +162,7 @@ export interface ReleaseSpec {
   /** Remarks for the status, such as a field that has no effect here. */
   notes: string[];
   /** Fields that the same resource gave another value when digests were first stored. Only the digest reads this. */
-  digestedAs?: Partial<Pick<ReleaseSpec, 'notes'>>;
+  digestedAs?: Partial<Pick<ReleaseSpec, 'notes' | 'upgrade'>>;
   /** The dialect's own facts about these inputs, kept with each revision for its status. Never a secret. */
   memo?: JsonObject;
 }

@@ -4,6 +4,7 @@ import type { Files } from '../support/chart-servers.ts';
 import { deploymentTemplate, echoChart, jobHook } from '../support/charts.ts';
 import { eventually, type Obj, useCluster } from '../support/cluster.ts';
 import { afterLooks, configMap, echoed, fromRepository, useReleases } from '../support/flux.ts';
+import { diff } from '../support/inspect.ts';
 import { widgetCrd } from '../support/widgets.ts';
 
 const cluster = useCluster();
@@ -102,7 +103,7 @@ describe('the options of an action', { concurrency: 4 }, () => {
     assert.notEqual(await uid(), first);
   });
 
-  test('crds: skipped, created, left alone by an upgrade, and replaced', async () => {
+  test('crds: skipped, created where missing, and replaced', async () => {
     const { apply, publish, chart } = await scene(echoChart);
     const gadgetCrd = JSON.parse(JSON.stringify(widgetCrd).replaceAll('idget', 'adget'));
     const withCrds = (version: string, ...crds: Obj[]) => {
@@ -120,8 +121,9 @@ describe('the options of an action', { concurrency: 4 }, () => {
     assert.deepEqual(await versions(first), ['2.0.0', undefined]);
     const both = (version: string, crds?: string) =>
       versions({ ...withCrds(version, widgetCrd, gadgetCrd), upgrade: { crds } });
-    assert.deepEqual(await both('3.0.0'), ['2.0.0', undefined]);
-    assert.deepEqual(await both('4.0.0', 'Create'), ['2.0.0', '4.0.0']);
+    assert.deepEqual(await both('3.0.0', 'Skip'), ['2.0.0', undefined]);
+    assert.deepEqual(await both('4.0.0'), ['2.0.0', '4.0.0']);
+    assert.deepEqual(await both('4.1.0', 'Create'), ['2.0.0', '4.0.0']);
     assert.deepEqual(await both('5.0.0', 'CreateReplace'), ['5.0.0', '5.0.0']);
   });
 
@@ -188,6 +190,29 @@ describe('the options of an action', { concurrency: 4 }, () => {
       [metadata.labels.team, metadata.annotations.by, spec.template.metadata.labels.team],
       ['a', 'b', undefined],
     );
+  });
+
+  test('a patch turns a hook into an object and an object into a hook, in a diff as in the rollout', async () => {
+    const hook = {
+      ...configMap('', 'was-hook', {}),
+      metadata: { name: 'was-hook', annotations: { 'helm.sh/hook': 'test' } },
+    };
+    const { ns, release } = await scene({ ...echoChart, 'templates/hook.yaml': JSON.stringify(hook) });
+    const patch = (name: string, change: object) => ({
+      target: { name },
+      patch: JSON.stringify([{ path: '/metadata/annotations/helm.sh~1hook', ...change }]),
+    });
+    const patches = [patch('was-hook', { op: 'remove' }), patch('app', { op: 'add', value: 'pre-install' })];
+    const resource = release({ postRenderers: [{ kustomize: { patches } }] });
+    const { changes, hooks } = await diff(cluster, resource);
+    assert.deepEqual(hooks, [{ event: 'pre-install', kind: 'ConfigMap', name: 'app' }]);
+    const { state } = await cluster.ready(await cluster.apply(resource), 1);
+    const names = (refs: Obj[]) => refs.map(({ name }) => name);
+    assert.deepEqual(
+      [names(changes.map(({ object }) => object)), names(state.inventory)],
+      [['was-hook'], ['was-hook']],
+    );
+    assert.deepEqual(await echoed(cluster, ns), {});
   });
 
   for (const [postRenderStrategy, image] of [

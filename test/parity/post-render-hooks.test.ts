@@ -14,11 +14,20 @@ import { runHelm } from '../support/helm-oracle.ts';
 
 const context = { settings: parseSettings({}), signal: new AbortController().signal };
 
-const object = (kind: string, name: string, annotations?: object): Obj => ({ apiVersion: 'v1', kind, metadata: { name, annotations } });
-const hook = (kind: string, name: string, events = 'pre-install', more = {}) => object(kind, name, { 'helm.sh/hook': events, ...more });
+const object = (kind: string, name: string, annotations?: object): Obj => ({
+  apiVersion: 'v1',
+  kind,
+  metadata: { name, annotations },
+});
+const hook = (kind: string, name: string, events = 'pre-install', more = {}) =>
+  object(kind, name, { 'helm.sh/hook': events, ...more });
 const file = (...objects: Obj[]) => objects.map((each) => formatYaml(each)).join('---\n');
 const patch = (name: string, ...operations: object[]) => ({ target: { name }, patch: JSON.stringify(operations) });
-const setting = (suffix: string, value: string) => ({ op: 'add', path: `/metadata/annotations/helm.sh~1hook${suffix}`, value });
+const setting = (suffix: string, value: string) => ({
+  op: 'add',
+  path: `/metadata/annotations/helm.sh~1hook${suffix}`,
+  value,
+});
 const unhooking = { op: 'remove', path: '/metadata/annotations/helm.sh~1hook' };
 
 const chart: Files = {
@@ -42,7 +51,10 @@ const cases: [string, object[], Files?][] = [
       patch('login', setting('-delete-policy', 'Hook-Succeeded, odd'), setting('-output-log-policy', 'hook-failed')),
     ],
   ],
-  ['a weight is no whole number', [patch('migrate', setting('-weight', '1.5')), patch('login', setting('-weight', ' 2'))]],
+  [
+    'a weight is no whole number',
+    [patch('migrate', setting('-weight', '1.5')), patch('login', setting('-weight', ' 2'))],
+  ],
   ['an event is unknown or empty', [patch('login', setting('', 'pre-install,never')), patch('web', setting('', ''))]],
   [
     'a name or a kind changes',
@@ -54,13 +66,28 @@ const cases: [string, object[], Files?][] = [
   [
     'a list holds a hook',
     [],
-    { 'templates/list.yaml': file({ apiVersion: 'v1', kind: 'List', items: [hook('Secret', 'listed'), object('Secret', 'plain')] }) },
+    {
+      'templates/list.yaml': file({
+        apiVersion: 'v1',
+        kind: 'List',
+        items: [hook('Secret', 'listed'), object('Secret', 'plain')],
+      }),
+    },
   ],
 ];
 
 async function byHelm(files: Files, patches: object[]): Promise<HelmRelease> {
-  const runtimeConfig = { platformCommand: [{ command: 'sh', args: ['-c', 'cat >patching/in.yaml && kustomize build patching'] }] };
-  const plugin = { apiVersion: 'v1', name: 'patching', version: '1.0.0', type: 'postrenderer/v1', runtime: 'subprocess', runtimeConfig };
+  const runtimeConfig = {
+    platformCommand: [{ command: 'sh', args: ['-c', 'cat >patching/in.yaml && kustomize build patching'] }],
+  };
+  const plugin = {
+    apiVersion: 'v1',
+    name: 'patching',
+    version: '1.0.0',
+    type: 'postrenderer/v1',
+    runtime: 'subprocess',
+    runtimeConfig,
+  };
   const args = ['install', 'app', './chart', '--dry-run=client', '--output=json', '--post-renderer=patching'];
   const output = await runHelm(args, {
     ...Object.fromEntries(Object.entries(files).map(([name, text]) => [`chart/${name}`, text])),
@@ -74,7 +101,12 @@ function byHelmq(files: Files, patches: object[], hooks: string): Promise<HelmRe
   const target = { name: 'app', namespace: 'default', storageNamespace: 'default', driver: 'secret' };
   const postRender = { kustomizations: [{ patches }], labels: {}, annotations: {}, hooks };
   const archive = packChart({ 'Chart.yaml': chartYaml('oracle', '1.0.0'), ...files });
-  return renderRevision({ ...helmPolicies(), target, values: [], postRender } as Obj, { archive } as Obj, 'install', context);
+  return renderRevision(
+    { ...helmPolicies(), target, values: [], postRender } as Obj,
+    { archive } as Obj,
+    'install',
+    context,
+  );
 }
 
 /** The stored objects and hooks in their order, whatever the layout of their YAML. */
@@ -88,7 +120,8 @@ for (const [name, patches, more] of cases) {
     const files = { ...chart, ...more };
     const expected = stored(await byHelm(files, patches));
     // The CLI knows only the first. With these patches, the second gives the same.
-    for (const strategy of ['combined', 'separate']) assert.deepEqual(stored(await byHelmq(files, patches, strategy)), expected);
+    for (const strategy of ['combined', 'separate'])
+      assert.deepEqual(stored(await byHelmq(files, patches, strategy)), expected);
   });
 }
 

@@ -108,6 +108,12 @@ test('every action waits the legacy way if the resource says so, or else under U
   }
 });
 
+test('an upgrade creates missing CRDs by default, unless the install skips them', async () => {
+  const specs = [{}, { install: { crds: 'Skip' } }, { install: { skipCRDs: true }, upgrade: { crds: 'Create' } }];
+  const policies = await Promise.all(specs.map(async (spec) => (await read(spec)).upgrade.crds));
+  assert.deepEqual(policies, ['create', 'skip', 'create']);
+});
+
 test('a targetPath beats inline values only where it does in Flux', async () => {
   const text = (value: string, targetPath: string, more = {}) => [value, { targetPath, ...more }] as const;
   const file = (value: string) => [value, {}] as const;

@@ -29,12 +29,13 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
   const byDefault = settings.useHelm3Defaults ? 'client' : 'auto';
   const legacyWait = fields.waitStrategy?.name ? fields.waitStrategy.name === 'legacy' : settings.useHelm3Defaults;
   const upgradeRemedy = upgrade.remediation?.strategy ?? 'rollback';
+  const installCrds = install.crds ?? (install.skipCRDs ? 'Skip' : 'Create');
   return {
     install: {
       ...deployPolicy(install, fields),
       legacyWait,
       method: install.serverSideApply === undefined ? byDefault : install.serverSideApply ? 'server' : 'client',
-      crds: crdPolicies[install.crds ?? (install.skipCRDs ? 'Skip' : 'Create')],
+      crds: crdPolicies[installCrds],
       createNamespace: Boolean(install.createNamespace && fields.targetNamespace),
       onFailure: failurePolicy(install, { remedy: 'uninstall', remedyLast: false }, fields, settings),
     },
@@ -42,7 +43,8 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
       ...deployPolicy(upgrade, fields),
       legacyWait,
       method: methods[upgrade.serverSideApply ?? 'auto'],
-      crds: crdPolicies[upgrade.crds ?? 'Skip'],
+      // Flux's manual says Skip, but its code creates them. An install that skipped them may lack the rights.
+      crds: crdPolicies[upgrade.crds ?? (installCrds === 'Skip' ? 'Skip' : 'Create')],
       reuseValues: upgrade.preserveValues ?? false,
       onChartRename: upgrade.chartNameChangeStrategy === 'InPlaceUpdate' ? 'upgrade' : 'reinstall',
       onFailure: failurePolicy(

@@ -38,9 +38,13 @@ export async function readSpec(resource: KubeObject, inputs: Inputs, settings: S
     chart: { ...chart, skipSchemas: !policies.install.validateValues && !policies.upgrade.validateValues },
     values: values.layers,
     postRender: postRenderOf(metadata, fields, settings),
+    crdFolder: { labels: originOf(metadata), definitionsOnly: true },
     intervalMs: fields.interval,
     notes: notesOn([...idle, ...unused]),
-    digestedAs: { notes: notesOn([...idle, ...onceIdle, ...unused]) },
+    digestedAs: {
+      notes: notesOn([...idle, ...onceIdle, ...unused]),
+      upgrade: fields.upgrade?.crds ? policies.upgrade : { ...policies.upgrade, crds: 'skip' },
+    },
     memo,
   };
 }
@@ -76,12 +80,16 @@ function shortened(name: string, limit: number): string {
   return name.length <= limit ? name : `${name.slice(0, limit - 13)}-${sha256(name).slice(0, 12)}`;
 }
 
-function postRenderOf({ name, namespace }: ObjectMeta, fields: ReleaseFields, settings: Settings): PostRender {
+function originOf({ name, namespace }: ObjectMeta): Record<string, string> {
+  return originLabels({ name: shortened(name, maxLabelLength), namespace });
+}
+
+function postRenderOf(metadata: ObjectMeta, fields: ReleaseFields, settings: Settings): PostRender {
   const { postRenderers = [], commonMetadata = {} } = fields;
   const strategy = fields.postRenderStrategy ?? (settings.useHelm3Defaults ? 'nohooks' : 'combined');
   return {
     kustomizations: postRenderers.map(({ kustomize = {} }) => kustomize),
-    labels: { ...commonMetadata.labels, ...originLabels({ name: shortened(name, maxLabelLength), namespace }) },
+    labels: { ...commonMetadata.labels, ...originOf(metadata) },
     annotations: commonMetadata.annotations ?? {},
     hooks: strategy === 'nohooks' ? 'skip' : strategy,
   };

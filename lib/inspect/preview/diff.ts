@@ -112,7 +112,7 @@ async function predictRollout(
   const { release, crds } = await nextRevision(inspection);
   inspection.step = 'crds';
   const first = [
-    ...(await dryInstallCrds(context, crds, spec[action])),
+    ...(await dryInstallCrds(context, crds, spec[action], limits)),
     ...(await newNamespace(context, spec, action)),
   ];
   inspection.step = 'preflight';

@@ -14,6 +14,7 @@ import { outlastsUpgrade, withOwnership } from '../../rollout/objects/marks.ts';
 import { place, type Placed } from '../../rollout/objects/place.ts';
 import { findRemovable } from '../../rollout/delete.ts';
 import { applyOptions, baselineOf } from '../../rollout/objects/send.ts';
+import { crdPolicy, ownFieldsApplied, replaceOptions } from '../../rollout/prepare/crds.ts';
 import type { Versions } from './change.ts';
 
 export interface DryRun {
@@ -85,20 +86,25 @@ export async function dryPrune({ context, release, rollout }: DryRun, inventory:
 export async function dryInstallCrds(
   context: RolloutContext,
   crds: ManifestObject[],
-  policy: DeployPolicy,
+  asked: DeployPolicy,
+  limits: Set<string>,
 ): Promise<Versions[]> {
+  if (crds.length === 0) return [];
   const { kube, fieldManager, store } = context;
+  const policy = await crdPolicy(context, asked);
   const objects = await place(kube, formatManifest(crds), {
     namespace: store.target.namespace,
     seed: '',
     unserved: 'refuse',
   });
-  return forEachObject(objects, async ({ type, object, address }) => {
+  return forEachObject(objects, async ({ type, object, address, ref }) => {
     const before = await kube.get(address);
     const write = { ...policy, fieldManager, dryRun: true, wholeObject: true };
     if (!before) return { after: await kube.create(address, object, { fieldManager, dryRun: true }) };
     if (policy.crds === 'replace') {
-      const options = { ...write, method: 'client', forceReplace: true, strictFields: false } as const;
+      if (policy.method !== 'client' && ownFieldsApplied(before.metadata, fieldManager))
+        limits.add(`${describeObject(ref)} was written client-side, so a label or name that it loses is not shown`);
+      const options = { ...replaceOptions(policy, fieldManager), dryRun: true, wholeObject: true };
       return { before, after: (await applyObject(kube, type, object, options)).object };
     }
     if (policy.crds !== 'apply' || policy.method === 'client') return {};
