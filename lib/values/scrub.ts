@@ -1,21 +1,19 @@
 import { isJsonObject, type Json } from '../util/json.ts';
 import type { KubeObject } from '../release/object.ts';
 import type { ValuesLayer } from '../release/values-layer.ts';
+import { formsOf, harmless, type SecretForms } from './secret-forms.ts';
+import { secretSpans } from './secret-spans.ts';
 import { applySet } from './set.ts';
 import { parseYamlDocuments } from '../yaml/yaml.ts';
 
 export const mask = '***';
-const minLength = 4;
-/** From this length on, a match inside a longer word is no accident. */
-const distinctLength = 12;
-const harmless = /^(true|false|null|none|[-+]?\d{1,5}(\.\d{1,2})?|[^\p{L}\p{N}]{1,7})$/iu;
 
 /** Masks the values of secret layers, and the extra strings, in the forms in which messages quote them. */
 export function scrubberFor(layers: ValuesLayer[], extraSecrets: string[] = []): (text: string) => string {
-  let forms: string[] | undefined;
+  let forms: SecretForms | undefined;
   return (text) => {
     forms ??= formsOf([...layers.filter((layer) => layer.secret).flatMap(stringsOfLayer), ...extraSecrets]);
-    return forms.length > 0 ? scrub(text, forms) : text;
+    return forms.exact.all.length > 0 ? scrub(text, forms) : text;
   };
 }
 
@@ -61,66 +59,13 @@ function partsOfBrokenLine(line: string): string[] {
   return [line.trim(), value, value.replace(/^["'*&!]|["']$/g, ''), /^[*&!]([\w-]*)/.exec(value)?.[1] ?? '', ...pieces];
 }
 
-function formsOf(secrets: string[]): string[] {
-  const isTelling = (text: string): boolean => text.length >= minLength && !harmless.test(text);
-  const texts = secrets.flatMap((secret) => [secret, ...secret.split(/[\r\n]+/).map((line) => line.trim())]);
-  return [...new Set([...new Set(texts)].filter((text) => isTelling(text.trim())).flatMap(encodingsOf))];
-}
-
-function encodingsOf(text: string): string[] {
-  const hex = (character: string, width: number): string => character.charCodeAt(0).toString(16).padStart(width, '0');
-  const quote = (inner: string): string => JSON.stringify(inner).slice(1, -1);
-  const json = quote(text);
-  const goJson = json.replace(/[<>&\u2028\u2029]/g, (character) => `\\u${hex(character, 4)}`);
-  const goQuoted = text.replace(/["\\\p{Cc}]/gu, (character) => {
-    const letter = 'abfnrtv"\\'['\x07\b\f\n\r\t\v"\\'.indexOf(character)];
-    return `\\${letter ?? (character < '\x80' ? `x${hex(character, 2)}` : `u${hex(character, 4)}`)}`;
-  });
-  // As a schema's error has it.
-  const singleQuoted = goQuoted.replaceAll('\\"', '"').replaceAll("'", "\\'");
-  const url = encodeURIComponent(text.toWellFormed());
-  const goUrl = url.replace(/[!'()*]/g, (character) => `%${hex(character, 2).toUpperCase()}`);
-  const bytes = Buffer.from(text);
-  const base64 = bytes.toString('base64');
-  return [
-    ...[text, json, goJson, goQuoted, singleQuoted, quote(json), quote(goJson), text.replaceAll("'", "''")],
-    ...[url, goUrl, goUrl.replaceAll('%20', '+')],
-    ...[base64, base64.replace(/=+$/, ''), bytes.toString('base64url'), ...base64Cores(bytes)],
-  ];
-}
-
-/** What the bytes look like inside a longer base64 text, such as `user:password`, at each of three alignments. */
-function base64Cores(bytes: Buffer): string[] {
-  return [0, 1, 2]
-    .map((skip) => bytes.subarray(skip, bytes.length - ((bytes.length - skip) % 3)).toString('base64'))
-    .filter((core) => core.length >= distinctLength);
-}
-
 /** Every match is found in the original text, so that secrets that overlap leave nothing of each other. */
-function scrub(text: string, forms: string[]): string {
-  const hidden = new Uint8Array(text.length);
-  for (const form of forms) {
-    for (let at = text.indexOf(form); at >= 0; at = text.indexOf(form, at + form.length)) {
-      if (!isPartOfWord(text, at, form)) hidden.fill(1, at, at + form.length);
-    }
-  }
-  for (const { 1: start = '', index } of text.matchAll(/(?<=[`"'])(?=([^\n]{3,80}?)\uFFFD*(?:\.\.\.|…))/g)) {
-    if (forms.some((form) => form.startsWith(start))) hidden.fill(1, index, index + start.length);
-  }
+function scrub(text: string, forms: SecretForms): string {
   let result = '';
-  let shownFrom = 0;
-  for (let at = hidden.indexOf(1); at >= 0; at = hidden.indexOf(1, shownFrom)) {
-    result += text.slice(shownFrom, at) + mask;
-    shownFrom = hidden.indexOf(0, at);
-    if (shownFrom < 0) return result;
+  let shownFrom = -1;
+  for (const [start, end] of secretSpans(text, forms).sort(([a], [b]) => a - b)) {
+    if (start > shownFrom) result += text.slice(Math.max(shownFrom, 0), start) + mask;
+    shownFrom = Math.max(shownFrom, end);
   }
-  return result + text.slice(shownFrom);
-}
-
-/** `admin` in `administrator`, or `123456` in `91234567`. Anything less ordinary is masked wherever it stands. */
-function isPartOfWord(text: string, at: number, form: string): boolean {
-  const alphabet = [/^\p{L}+$/u, /^\d+$/].find((pattern) => pattern.test(form));
-  if (!alphabet || form.length >= distinctLength) return false;
-  const followsEscape = /(\\[a-z]|\\u[\da-f]{4}|%[\dA-F]{2})$/.test(text.slice(Math.max(0, at - 6), at));
-  return (!followsEscape && alphabet.test(text.charAt(at - 1))) || alphabet.test(text.charAt(at + form.length));
+  return result + text.slice(Math.max(shownFrom, 0));
 }

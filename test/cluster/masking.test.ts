@@ -13,7 +13,8 @@ const scene = useReleases(cluster);
 
 // Every way of quoting changes its middle and leaves its ends, so a search for the ends finds them all.
 const [head, tail] = ['Zq7marker', 'Xv9canary'];
-const marker = `${head}"<&'\\ é${tail}`;
+// It is long enough for toYaml to fold it.
+const marker = `${head}"<&'\\ é${' and so on'.repeat(9)} ${tail}`;
 const digits = '73519284';
 const markerYaml = JSON.stringify(marker);
 
@@ -38,6 +39,13 @@ const failures: [name: string, chart: Files, cause: RegExp, values?: string][] =
     'template-fail',
     template('{{ fail (printf "%s %q %s %s" .Values.token .Values.token (toJson .Values) (urlquery .Values.token)) }}'),
     /\*\*\* "\*\*\*"/,
+  ],
+  [
+    'template-folded',
+    template(
+      '{{ fail (print (toYaml .Values) " " (toYaml .Values | nindent 2 | quote) " " (toYaml .Values | b64enc)) }}',
+    ),
+    /token: \*\*\* "\\n {2}token: \*\*\*" \w+\*\*\*/,
   ],
   [
     'template-base64',
@@ -118,7 +126,8 @@ describe('a value from a Secret is not in the explanation or the diff of', { con
 describe('a release that works', { concurrency: 3 }, () => {
   const chart = {
     'templates/a.yaml': configMap(
-      '  plain: {{ toJson .Values.token }}\n  all: {{ toJson .Values | quote }}\n  yaml: {{ toYaml .Values | quote }}',
+      '  plain: {{ toJson .Values.token }}\n  all: {{ toJson .Values | quote }}\n  yaml: {{ toYaml .Values | quote }}' +
+        '\n  file: |{{ toYaml .Values | nindent 4 }}\n  encoded: {{ toYaml .Values | b64enc }}',
     ),
     'templates/b.yaml': `${secretObject('data: {a: {{ b64enc .Values.token }}, own: {{ b64enc "made-by-the-chart" }}}')['templates/a.yaml']}`,
     'templates/NOTES.txt': 'Log in with {{ .Values.token }}',

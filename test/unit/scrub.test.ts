@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import { test } from 'node:test';
 import { scrubberFor, secretStrings } from '../../lib/values/scrub.ts';
 
@@ -77,4 +78,42 @@ test('secretStrings decodes a Secret, keeps what was never encoded, and ignores 
   const body = { apiVersion: 'v1', data: { a: base64('one'), b: 'not base64!', c: null }, stringData: { d: 'two' } };
   assert.deepEqual(secretStrings({ ...body, kind: 'Secret' }), ['one', 'not base64!', 'two']);
   assert.deepEqual(secretStrings({ ...body, kind: 'ConfigMap' }), []);
+});
+
+test('a folded or requoted secret is masked whole, and the text around it stays', () => {
+  const scrub = scrubberFor([], ['user=me  password="it\'s <1>" mode=on']);
+  for (const form of [
+    'user=me  password="it\'\'s\n    <1>" mode=on',
+    'user=me\\\n  \\ password=\\"it\'s <1>\\" mode=on',
+    'user=me  password=\\\\\\"it\'s\\n  \\\\u003c1\\\\u003e\\\\\\" mode=on',
+    'user=me  password=&#34;it&#39;s &lt;1&gt;&#34; mode=on',
+  ]) {
+    assert.equal(scrub(`dsn: \\"${form}\\"\n  next: user=me`), 'dsn: \\"***\\"\n  next: user=me', form);
+  }
+});
+
+test('unquoting makes no secret of ordinary words', () => {
+  const text = 'no table in the namespace default';
+  assert.equal(scrubberFor([], ['notable', '[\n  "default"\n]'])(text), text);
+});
+
+test('thousands of secrets are found in megabytes of text', () => {
+  const line = (index) => `export KEY_${index}="${createHash('sha1').update(String(index)).digest('hex')} x"`;
+  const lines = Array.from({ length: 3000 }, (_, index) => line(index));
+  const filler = `${'export OTHER="some \\"quoted\\" words"\n'.repeat(10)}${base64('plain text '.repeat(30))}\n`;
+  const masked = scrubberFor([], [lines.join('\n')])(lines.map((each) => `${filler}${each}\n`).join(''));
+  assert.ok(masked === `${filler}***\n`.repeat(lines.length));
+});
+
+test('what is left of a secret beside a cut is masked', () => {
+  const scrub = scrubberFor([], ['user=me password=hunter2 sslmode=require']);
+  for (const [text, masked] of [
+    ['got user=me password=hunter2 ...', 'got *** ...'],
+    ['Its log ends:\n... password=hunter2\n  sslmode=require\nbye', 'Its log ends:\n... ***\nbye'],
+    ['Its log ends:\n  password=hunter2 sslmode=require', 'Its log ends:\n  ***'],
+    ['a user=me password=hun [...] ter2 sslmode=require b', 'a *** [...] *** b'],
+    ['waiting for user=me... sslmode=off', 'waiting for user=me... sslmode=off'],
+  ]) {
+    assert.equal(scrub(text), masked);
+  }
 });
