@@ -9,6 +9,7 @@ import type { ReleaseTarget } from '../release/spec.ts';
 import type { RevisionStatus } from '../release/state.ts';
 import type { HistoryEntry } from '../release/history.ts';
 import { type Notes, readNotes, withNotes } from './annotations.ts';
+import { describeBulk } from './oversize.ts';
 import type { HelmRelease } from './release.ts';
 
 /** What is known of a revision without decoding it. */
@@ -96,7 +97,7 @@ export class ReleaseStore {
     const encoded = await encode(release);
     if (encoded.length > maxStoredBytes - headroomBytes) {
       const size = `${Math.ceil(encoded.length / 1024)} KiB`;
-      const message = `the release takes ${size} compressed, past the 1 MiB limit of its Secret`;
+      const message = `the release takes ${size} compressed, past the 1 MiB limit of its ${this.addressOf().type.kind}: ${await describeBulk(release)}`;
       throw new ReleaseError('Permanent', message, { step: 'store' });
     }
     const { name = '', namespace } = this.addressOf(release.version);
