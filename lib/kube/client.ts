@@ -17,7 +17,7 @@ export interface Address {
 
 export interface ClientScope {
   signal?: AbortSignal;
-  /** Runs before every write, and throws to forbid it. */
+  /** Runs before every attempt at a write, and throws to forbid it. */
   beforeWrite?: () => void;
   impersonate?: string;
 }
@@ -99,8 +99,9 @@ export class KubeClient {
   async open(request: HttpRequest): Promise<IncomingMessage> {
     const { signal, impersonate, beforeWrite } = this.scope;
     signal?.throwIfAborted();
-    if (request.method !== 'GET') beforeWrite?.();
-    return this.#transport.open({ signal, impersonate, ...request });
+    const beforeSend = request.method === 'GET' ? undefined : beforeWrite;
+    beforeSend?.();
+    return this.#transport.open({ signal, impersonate, beforeSend, ...request });
   }
 
   async request<T>(request: HttpRequest, onWarning?: (warning: string) => void): Promise<T> {

@@ -1,8 +1,11 @@
+import { addAbortListener } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
+import { once } from '../util/once.ts';
+import { agentFor, tlsOptionsOf } from './agent.ts';
 import type { Connection } from './connection.ts';
 import { type ApiStatus, KubeError, Unreachable } from './error.ts';
 
@@ -19,35 +22,28 @@ export interface HttpRequest {
   signal?: AbortSignal;
   /** How long the server may stay silent. */
   silenceMs?: number;
+  /** Runs just before each attempt, and throws to forbid it. */
+  beforeSend?: () => void;
 }
 
 // Admission webhooks may take 30 s.
 const defaultSilenceMs = 45_000;
-const attempts = 3;
+const quickAttempts = 3;
+const maxRetries = 10;
+// A longer wait is left to the caller's own back-off, which holds no worker.
+const maxRetryDelayMs = 60_000;
 
 class StaleSocket extends Unreachable {}
-class Silence extends Error {}
 
 /** Raw JSON over kept-alive connections. The generated client drops fields and reconnects for every request. */
 export class Transport {
   readonly connection: Connection;
-  readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #closed = new AbortController();
+  readonly #agent = once(() => agentFor(this.connection, this.#closed.signal));
+  #pool?: http.Agent;
 
   constructor(connection: Connection) {
-    const { server, ca, skipTlsVerify, tlsServerName, proxyUrl } = connection;
     this.connection = connection;
-    this.#protocol = server.startsWith('http:') ? http : https;
-    this.#agent = new this.#protocol.Agent({
-      keepAlive: true,
-      timeout: 60_000,
-      ca,
-      rejectUnauthorized: !skipTlsVerify,
-      servername: tlsServerName,
-      proxyEnv: proxyUrl ? { HTTPS_PROXY: proxyUrl, HTTP_PROXY: proxyUrl } : undefined,
-    });
-    // There is one server. The stock name of its pool holds the whole CA, and is built several times a request.
-    this.#agent.getName = (options?: https.RequestOptions): string => `api${options?.cert?.toString() ?? ''}`;
   }
 
   /** Resolves with the unread body of a successful response. */
@@ -55,22 +51,25 @@ export class Transport {
     for (let attempt = 1; ; attempt++) {
       try {
         const response = await this.#send(request);
-        if ((response.statusCode ?? 500) < 300) return response;
+        const { statusCode = 500, headers } = response;
+        if (statusCode < 300) return response;
         const error = await errorFrom(response);
-        if (error.code !== 429 || attempt === attempts) throw error;
-        await sleep(100 * attempt, undefined, { signal: request.signal });
+        const delay = retryDelayMs(statusCode, headers['retry-after'], attempt);
+        if (delay === undefined) throw error;
+        await sleep(delay, undefined, { signal: AbortSignal.any([this.#closed.signal, request.signal ?? []].flat()) });
       } catch (error) {
-        if (!(error instanceof StaleSocket) || attempt === attempts) throw error;
+        if (!(error instanceof StaleSocket) || attempt >= quickAttempts) throw error;
       }
     }
   }
 
   close(): void {
-    this.#agent.destroy();
+    this.#closed.abort();
+    this.#pool?.destroy();
   }
 
   async #send({ method, path, query = {}, body, signal, ...request }: HttpRequest): Promise<IncomingMessage> {
-    const { server } = this.connection;
+    const { server, proxyUrl } = this.connection;
     const { token, cert, key, ...credentials } = await this.connection.credentials();
     const url = new URL(server.replace(/\/+$/, '') + path);
     for (const [name, value] of Object.entries(query)) {
@@ -86,27 +85,62 @@ export class Transport {
       ...(body && { 'content-length': Buffer.byteLength(body) }),
     };
     const timeout = request.silenceMs ?? defaultSilenceMs;
-    return new Promise((resolve, reject) => {
-      const outgoing = this.#protocol.request(url, { method, headers, agent: this.#agent, cert, key, signal, timeout });
-      outgoing.on('response', resolve);
-      outgoing.on('timeout', () => outgoing.destroy(new Silence(`no answer for ${timeout / 1000}s`)));
-      outgoing.on('error', (error: NodeJS.ErrnoException) => {
-        // The origin leaves out any password in the URL.
-        const message = `cannot reach the API server at ${url.origin}: ${messageOf(error)}`;
-        // One request can hang on a server that answers all others, as it does for an aggregated API that is stuck.
-        if (error instanceof Silence) reject(new Error(message));
-        else
-          reject(
-            outgoing.reusedSocket && error.code === 'ECONNRESET' ? new StaleSocket(message) : new Unreachable(message),
-          );
-      });
-      outgoing.end(body);
+    const agent = (this.#pool ??= await this.#agent());
+    const options = { method, headers, agent, ...tlsOptionsOf(this.connection), cert, key, signal, timeout };
+    // Neither an origin nor a host has the password of its URL.
+    const way = proxyUrl ? ` through the proxy ${new URL(proxyUrl).host}` : '';
+    const failure = (reason: string): string => `cannot reach the API server at ${url.origin}${way}: ${reason}`;
+    const outgoing = (url.protocol === 'http:' ? http : https).request(url, options);
+    const { promise, resolve, reject } = Promise.withResolvers<IncomingMessage>();
+    const giveUp = (error: unknown): void => {
+      reject(error);
+      outgoing.destroy();
+    };
+    let response: IncomingMessage | undefined;
+    outgoing.on('response', (incoming) => resolve((response = incoming)));
+    // The agent would hand a proxy's refusal on as the server's answer, and its 404 would pass for a missing object.
+    outgoing.on('proxyConnect', ({ statusCode }: { statusCode: number }) => {
+      if (statusCode !== 200) giveUp(new Unreachable(failure(`the proxy answered ${statusCode}`)));
     });
+    // Nothing is sent before this, however long a plugin, a proxy or a Retry-After has taken.
+    outgoing.on('socket', () => {
+      try {
+        request.beforeSend?.();
+        outgoing.end(body);
+      } catch (error) {
+        giveUp(error);
+      }
+    });
+    outgoing.on('timeout', () => {
+      // Not Unreachable: one request can hang on a server that answers all others, as for a stuck aggregated API.
+      const silence = new Error(failure(`no answer for ${timeout / 1000}s`));
+      if (response) response.destroy(silence);
+      else giveUp(silence);
+    });
+    outgoing.on('error', (error: NodeJS.ErrnoException) => {
+      const isStale = outgoing.reusedSocket && error.code === 'ECONNRESET';
+      reject(new (isStale ? StaleSocket : Unreachable)(failure(messageOf(error))));
+    });
+    // A request does not end by its signal while it waits for a proxy's tunnel.
+    const listener =
+      signal && addAbortListener(signal, () => reject(new Unreachable(failure('The operation was aborted'))));
+    return promise.finally(() => listener?.[Symbol.dispose]());
   }
 }
 
+/** How long to wait before asking again, if at all. */
+export function retryDelayMs(code: number, retryAfter: string | undefined, attempt: number): number | undefined {
+  if (code !== 429 && code < 500) return undefined;
+  // client-go takes no date there either.
+  if (!/^\d+$/.test(retryAfter ?? '')) return code === 429 && attempt < quickAttempts ? 100 * attempt : undefined;
+  const delay = Number(retryAfter) * 1000;
+  return attempt <= maxRetries && delay <= maxRetryDelayMs ? delay : undefined;
+}
+
 async function errorFrom(response: IncomingMessage): Promise<KubeError> {
-  const body = await text(response);
-  const isJson = response.headers['content-type']?.startsWith('application/json');
-  return new KubeError(response.statusCode ?? 500, isJson ? (JSON.parse(body) as ApiStatus) : { message: body.trim() });
+  const { statusCode = 500, headers } = response;
+  const body = (await text(response)).trim();
+  // A gateway in front of the server may call anything JSON.
+  const isStatus = headers['content-type']?.startsWith('application/json') && body.startsWith('{');
+  return new KubeError(statusCode, isStatus ? (JSON.parse(body) as ApiStatus) : { message: body });
 }

@@ -8,11 +8,15 @@ export interface MetadataEvent {
   metadata: ObjectMeta;
 }
 
-const watchSeconds = 240;
+const defaultSeconds = 120;
+/** A watch that breaks sooner than this was refused, and not merely cut for being idle. */
+const shortWatchMs = 1000;
 
 interface WatchOptions {
   resourceVersion: string;
   labelSelector?: string;
+  /** When the server is to end the watch. */
+  timeoutSeconds?: number;
 }
 
 export async function* watchMetadata(
@@ -29,17 +33,18 @@ export async function* watchMetadata(
 export async function* watchObjects<T>(
   kube: KubeClient,
   address: Address,
-  options: WatchOptions,
+  { timeoutSeconds = defaultSeconds, ...options }: WatchOptions,
   accept?: string,
 ): AsyncIterable<{ type: MetadataEvent['type']; object: T }> {
   const response = await kube.open({
     method: 'GET',
     path: pathOf(address),
-    query: { ...options, watch: true, allowWatchBookmarks: true, timeoutSeconds: watchSeconds },
+    query: { ...options, watch: true, allowWatchBookmarks: true, timeoutSeconds },
     accept,
-    // Bookmarks come every minute, so a longer silence is a dead connection.
-    silenceMs: 130_000,
+    // No bookmark is promised, so a sound watch may be silent until the server ends it. Only a dead one stays so.
+    silenceMs: timeoutSeconds * 1100 + 2000,
   });
+  const startedAt = Date.now();
   try {
     for await (const line of createInterface({ input: response })) {
       const event = JSON.parse(line) as
@@ -47,6 +52,11 @@ export async function* watchObjects<T>(
       if (event.type === 'ERROR') throw new KubeError(event.object.code ?? 500, event.object);
       yield event;
     }
+  } catch (error) {
+    kube.scope.signal?.throwIfAborted();
+    // Load balancers cut idle connections. If the server is gone, the next watch will say so.
+    const wasCut = (error as NodeJS.ErrnoException).code === 'ECONNRESET' && Date.now() - startedAt > shortWatchMs;
+    if (!wasCut) throw error;
   } finally {
     response.destroy();
   }

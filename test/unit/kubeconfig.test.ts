@@ -1,10 +1,11 @@
 // Each case is a folder of files and a KUBECONFIG. The real kubectl says what they mean.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { after, describe, test } from 'node:test';
+import { rootCertificates } from 'node:tls';
 import { inspect, promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
@@ -62,6 +63,7 @@ function setUp({ files, KUBECONFIG = Object.keys(files).join(':'), kubeconfig, c
       const { credentials, ...connection } = connect();
       return { ...connection, ...(await credentials()) };
     },
+    env,
     async kubectl(...args) {
       const flags = Object.entries(choice).flatMap(([flag, value]) => (value ? `--${flag}=${value}` : []));
       return (await promisify(execFile)('kubectl', ['config', ...args, ...flags], { env })).stdout;
@@ -287,6 +289,41 @@ describe('credentials', () => {
   });
 });
 
+describe('a plugin gets the KUBERNETES_EXEC_INFO that kubectl gives it', () => {
+  const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'a', n: [1] } }];
+  const rich = {
+    'tls-server-name': 'api',
+    'proxy-url': 'socks5://127.0.0.1:1',
+    'disable-compression': true,
+    extensions,
+  };
+  const v1 = { apiVersion: 'client.authentication.k8s.io/v1', interactiveMode: 'IfAvailable' };
+  const cases: Record<string, [more: object, cluster: object]> = {
+    'without the cluster': [{ env: [{ name: 'KUBERNETES_EXEC_INFO', value: 'stale' }] }, rich],
+    'with a plain cluster': [{ provideClusterInfo: true }, { 'insecure-skip-tls-verify': true }],
+    'with every field': [
+      { ...v1, provideClusterInfo: true },
+      { ...rich, 'certificate-authority': 'ca.pem' },
+    ],
+  };
+  for (const [name, [more, cluster]] of Object.entries(cases)) {
+    test(name, async () => {
+      // The plugin fails, so no request follows.
+      const login = '#!/bin/sh\nprintf %s "$KUBERNETES_EXEC_INFO" > "$0.info"\nfalse\n';
+      const files = { a: config('a', { cluster, user: exec('./login', more) }), login, 'ca.pem': rootCertificates[0] };
+      const { folder, env, helmq } = setUp({ files, KUBECONFIG: 'a' });
+      const infoAfter = async (attempt: Promise<unknown>) => {
+        await assert.rejects(attempt, /exec/);
+        const info = JSON.parse(readFileSync(join(folder, 'login.info'), 'utf8'));
+        rmSync(join(folder, 'login.info'));
+        return info;
+      };
+      const expected = await infoAfter(promisify(execFile)('kubectl', ['get', '--raw=/'], { env }));
+      assert.deepEqual(await infoAfter(helmq()), expected);
+    });
+  }
+});
+
 describe('a fault names its cause and its file, and no secret', () => {
   const withCluster = (cluster) => config('a', { cluster });
   const faults: [RegExp, Case['files']][] = [
@@ -322,6 +359,15 @@ describe('in a Pod', () => {
     const own = { server: 'https://127.0.0.1:1', ca: pem('CA'), skipTlsVerify: false, namespace: 'apps', token: 'own' };
     for (const KUBECONFIG of [null, 'gone', 'empty']) assert.deepEqual(defined(await inPod({ KUBECONFIG })), own);
     assert.equal((await inPod({}, '::1')).server, 'https://[::1]:1');
+  });
+
+  test('the proxy variables do not count, with the ServiceAccount or with a file', async () => {
+    const HTTPS_PROXY = 'http://127.0.0.1:1';
+    const env = { HTTPS_PROXY, KUBERNETES_SERVICE_HOST: 'api.invalid', KUBERNETES_SERVICE_PORT: '1' };
+    const files = { a: config('a', { cluster: { server: 'https://api.invalid' } }) };
+    assert.equal((await inPod({ env })).proxyUrl, undefined);
+    assert.equal((await setUp({ files, env }).helmq()).proxyUrl, undefined);
+    assert.equal((await setUp({ files, env: { HTTPS_PROXY } }).helmq()).proxyUrl, HTTPS_PROXY);
   });
 
   test('and not in place of a file or a context that was asked for', async () => {

@@ -44,11 +44,10 @@ export function resolveContext(files: Kubeconfig[], name: string | undefined): R
 }
 
 /** A URL may hold a password, so a wrong one is refused here, before an error of Node's can quote it. */
-function serverOf({ title, fields: { server, 'proxy-url': proxyUrl } }: Entry<ClusterFields>): string {
+function serverOf({ title, fields: { server } }: Entry<ClusterFields>): string {
   if (!server) throw new Error(`${title} has no server`);
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new Error(`the server of ${title} is not an https:// or http:// URL`);
   }
-  if (proxyUrl && !URL.canParse(proxyUrl)) throw new Error(`the proxy-url of ${title} is not a URL`);
   return server.replace(/\/$/, '');
 }

@@ -15,6 +15,8 @@ const clusterSchema = z.object({
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'tls-server-name': text,
   'proxy-url': text,
+  'disable-compression': z.boolean().nullish(),
+  extensions: z.array(z.object({ name: text, extension: z.unknown().optional() }).nullable()).nullish(),
 });
 
 const userSchema = z.object({
@@ -27,7 +29,9 @@ const userSchema = z.object({
   as: text,
   exec: z
     .object({
+      apiVersion: text,
       command: text,
+      provideClusterInfo: z.boolean().nullish(),
       args: z.array(z.string()).nullish(),
       env: z.array(z.object({ name: z.string(), value: z.string().nullish() })).nullish(),
     })
