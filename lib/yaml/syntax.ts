@@ -3,6 +3,7 @@ import type { Budget } from './budget.ts';
 
 // go-yaml accepts some YAML that the specification forbids, and charts rely on it. Where js-yaml stops at such a
 // place, the text is rewritten to say strictly what Go reads there, on the same lines, and is parsed again.
+// js-yaml tells its errors apart only by their wording, so package.json pins its version.
 
 interface Fault {
   reason: string;
