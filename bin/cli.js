@@ -1,19 +1,9 @@
 // Starts the CLI in this process, which is a suitable Node.
 import { existsSync } from 'node:fs';
-import { enableCompileCache, registerHooks } from 'node:module';
+import { enableCompileCache } from 'node:module';
 
 // Compiling its modules is much of what a short command costs.
 enableCompileCache();
-
-// client-node's kubeconfig reader loads the whole generated API for two exports of it, which slows a login by plugin.
-const slimApi = registerHooks({
-  resolve(specifier, context, next) {
-    const isApi = specifier === './gen/index.js' && context.parentURL?.endsWith('/client-node/dist/config.js');
-    if (!isApi) return next(specifier, context);
-    slimApi.deregister();
-    return next(new URL('slim-api.js', import.meta.url).href, context);
-  },
-});
 
 if (process.env.HELMQ_CHILD) {
   delete process.env.HELMQ_CHILD;
