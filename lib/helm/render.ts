@@ -6,8 +6,9 @@ import { fromJson, toJson } from '../util/json.ts';
 import type { ReleaseTarget } from '../release/spec.ts';
 import type { ValuesLayer } from '../release/values-layer.ts';
 import type { Settings } from '../settings/settings.ts';
-import { wholeNumberAssignments } from '../values/whole-numbers.ts';
+import { hasWholeNumbers, wholeNumberAssignments } from '../values/whole-numbers.ts';
 import { formatYaml } from '../yaml/yaml.ts';
+import { trimmedAsHelm3 } from './helm3-manifest.ts';
 import { type ManifestObject, parseManifest } from './manifest.ts';
 import { ProgramFailed, runLimited } from './process.ts';
 import type { HelmRelease } from './release.ts';
@@ -48,7 +49,9 @@ export async function render(request: RenderRequest, context: RenderContext): Pr
     ...(action === 'upgrade' ? [request.reuseValues ? '--reuse-values' : '--reset-values'] : []),
     ...(request.validateValues ? [] : ['--skip-schema-validation']),
   ];
-  return fromJson(await runHelm(args, request, request.chart.archive, context)) as HelmRelease;
+  const release = fromJson(await runHelm(args, request, request.chart.archive, context)) as HelmRelease;
+  // Only operator-sdk, which links Helm 3, gives Helm such values.
+  return request.values.some(hasWholeNumbers) ? trimmedAsHelm3(release) : release;
 }
 
 /** The objects in `crds/` of the chart and of the subcharts that its values enable. */

@@ -10,6 +10,10 @@ import { maxIndex, maxNesting } from './set.ts';
 const argumentBytes = 100_000;
 const totalBytes = 1_500_000;
 
+export function hasWholeNumbers(layer: ValuesLayer): boolean {
+  return layer.type === 'data' && layer.wholeNumbers === true;
+}
+
 /** The data as Go holds an object of the API server: whole numbers that fit an int64 are exact, and the rest floats. */
 export function withExactIntegers(data: JsonObject): JsonObject {
   return mapNumbers(data, (number) => {
@@ -20,13 +24,12 @@ export function withExactIntegers(data: JsonObject): JsonObject {
 
 /** Arguments for `--set` that give again each whole number of a `wholeNumbers` layer, unless later data replaces it. */
 export function wholeNumberAssignments(layers: ValuesLayer[]): string[] {
-  const isWhole = (layer: ValuesLayer): boolean => layer.type === 'data' && layer.wholeNumbers === true;
-  const origin = layers.find(isWhole)?.origin;
+  const origin = layers.find(hasWholeNumbers)?.origin;
   if (origin === undefined) return [];
   // In this merge a bigint marks a number to be set, whatever its size.
   const marked = layers
     .filter((layer) => layer.type === 'data')
-    .map((layer) => mapNumbers(layer.data, (number) => (isWhole(layer) ? asInt64(number) : null) ?? null))
+    .map((layer) => mapNumbers(layer.data, (number) => (hasWholeNumbers(layer) ? asInt64(number) : null) ?? null))
     .reduce<JsonObject>((values, data) => mergeMaps(values, data as JsonObject), {});
   const assignments = assignmentsInMap(marked, '', 0);
   if (assignments.reduce((sum, text) => sum + Buffer.byteLength(text) + 1, 0) <= totalBytes) return joined(assignments);

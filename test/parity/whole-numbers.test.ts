@@ -6,12 +6,19 @@ import { render } from '../../lib/helm/render.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { canonicalJson } from '../../lib/util/json.ts';
 import { mergeLayers } from '../../lib/values/merge.ts';
-import { packChart } from '../support/chart-servers.ts';
+import { chartYaml, packChart } from '../support/chart-servers.ts';
+import { run } from '../support/cluster.ts';
 import { samplesOf, seed } from '../support/helm-oracle.ts';
+import { scratchFolder, writeFiles } from '../support/operators.ts';
 import { typesChart } from '../support/typed-values.ts';
 
 const target = { name: 'app', namespace: 'default', storageNamespace: 'default', driver: 'secret' };
-const chart = { archive: packChart(typesChart) };
+const context = { settings: parseSettings({}), signal: new AbortController().signal };
+
+function renderFiles(files, values) {
+  const chart = { archive: packChart(files) };
+  return render({ action: 'install', target, chart, values, validateValues: true }, context);
+}
 
 /** What the real Helm's templates see of a spec and the overrides. It also holds that helmq predicts the stored values. */
 async function typesOf(spec, overrides = {}) {
@@ -19,8 +26,7 @@ async function typesOf(spec, overrides = {}) {
     { type: 'data', origin: 'spec', data: spec, wholeNumbers: true },
     { type: 'data', origin: 'overrideValues', data: overrides },
   ];
-  const context = { settings: parseSettings({}), signal: new AbortController().signal };
-  const release = await render({ action: 'install', target, chart, values, validateValues: true }, context);
+  const release = await renderFiles(typesChart, values);
   assert.equal(canonicalJson(release.config), canonicalJson(mergeLayers(values)));
   return parseManifest(release.manifest)[0].object.data.types.trimEnd().split('\n');
 }
@@ -86,4 +92,24 @@ test('more numbers than one argument holds are all passed, and more than a comma
   const spec = (count) => ({ ['k'.repeat(400)]: Array(count).fill(1) });
   assert.equal((await typesOf(spec(1000))).filter((line) => line.endsWith(' int64 1')).length, 1000);
   await assert.rejects(typesOf(spec(4000)), { kind: 'Permanent', message: /^spec: its 4000 whole numbers / });
+});
+
+test("an operator's manifest and hooks are the very text that Helm 3 stores", async () => {
+  const object = (name, annotations = '{}') =>
+    `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}, annotations: ${annotations}}\ndata:\n  text: |+\n    a`;
+  const files = {
+    'Chart.yaml': chartYaml(),
+    'templates/bare.yaml': object('bare'),
+    'templates/blank.yaml': `\n\n${object('blank')}\n\n \n`,
+    'templates/crlf.yaml': `${object('crlf')}\n`.replaceAll('\n', '\r\n'),
+    'templates/hook.yaml': `${object('hook', '{helm.sh/hook: pre-install}')}\n`,
+    'templates/many.yaml': `---\n${object('one')}\n\n---\n\n---\n# comment\n\n---\n${object('two')}\n`,
+  };
+  const folder = writeFiles(scratchFolder(), files);
+  const args = ['template', 'app', folder];
+  const { stdout, stderr } = await run(process.env.HELMQ_HELM3, args);
+  const { manifest, hooks } = await renderFiles(files, [
+    { type: 'data', origin: 'spec', data: {}, wholeNumbers: true },
+  ]);
+  assert.equal(`${manifest}---\n# Source: ${hooks[0].path}\n${hooks[0].manifest}\n`, stdout, stderr || undefined);
 });

@@ -6,6 +6,7 @@ import type { KubeObject } from '../../release/object.ts';
 import { once } from '../../util/once.ts';
 import type { ReleaseSpec } from '../../release/spec.ts';
 import { mergeLayers } from '../../values/merge.ts';
+import { hasWholeNumbers } from '../../values/whole-numbers.ts';
 import type { TemplatePlace, ValuePath } from '../explanation.ts';
 import type { Inspection } from '../inspection.ts';
 import { type ChartPart, chartParts, fileText, partOf } from '../values/chart-tree.ts';
@@ -96,7 +97,7 @@ export class Evidence {
     };
     const layers = await layersOf(this.inspection);
     const data = replace(mergeLayers(layers), 0) as JsonObject;
-    const wholeNumbers = layers.some((layer) => layer.type === 'data' && layer.wholeNumbers);
+    const wholeNumbers = layers.some(hasWholeNumbers);
     return {
       values: [{ type: 'data', origin: 'values', data, wholeNumbers }],
       install: { ...install, validateValues: false },
