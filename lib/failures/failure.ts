@@ -44,8 +44,9 @@ export interface Fault {
  * `outage`: the API server was unreachable or overloaded, which never fails a revision.
  * `refused`: the server answered no, so the request is known to have changed nothing.
  * `costly`: trying again costs much and seldom helps, as with a render that passed its limit.
+ * `busy`: another worker is on a slow download that this one needs, so there is nothing to do but come back.
  */
-export type FaultTrait = 'outage' | 'refused' | 'costly';
+export type FaultTrait = 'outage' | 'refused' | 'costly' | 'busy';
 
 /** When a failure that changed nothing is tried again, since the cluster may have changed. */
 export interface Recheck {

@@ -103,11 +103,21 @@ export interface ResolvedChart {
   nextPollAt?: number;
 }
 
+/** What a revision remembers of its chart, so that the same files are known again in another archive. */
+export interface ChartPackage {
+  id: string;
+  version: string;
+  filesDigest: string;
+}
+
 /** A packaged chart that has passed the checks for untrusted input. */
 export interface Chart {
   archive: Buffer;
   name: string;
   version: string;
+  /** Of its files' paths and contents, whatever their order, times and compression. */
+  filesDigest: string;
+  hasSubcharts: boolean;
   /** The chart without templates and schemas, when it or a subchart has `crds/`. */
   crdsArchive?: Buffer;
   /** A template may call `lookup`, so what it renders may depend on the cluster's objects. */

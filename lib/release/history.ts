@@ -1,4 +1,5 @@
 import type { JsonObject } from '../util/json.ts';
+import type { ChartPackage } from './chart.ts';
 import type { Revision, RevisionStatus, Rollout } from './state.ts';
 import { isPending } from './state.ts';
 
@@ -22,6 +23,8 @@ export interface Origin {
   wasLive?: boolean;
   sourceRevision?: string;
   memo?: JsonObject;
+  /** Absent in what older versions of helmq stored. */
+  package?: ChartPackage;
 }
 
 /** What a release Secret's metadata says of its revision. Helm drops helmq's annotations whenever it writes one. */

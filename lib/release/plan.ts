@@ -1,3 +1,4 @@
+import { sameJson } from '../util/json.ts';
 import type { Preflight } from './commands.ts';
 import { contentDigest } from './digests.ts';
 import { actionFor, baselineRevision, isAsLeft, type Origin, sinceLastUninstall } from './history.ts';
@@ -15,6 +16,9 @@ export type Plan =
   /** The newest revision may be adopted, and only a render can tell. */
   | { next: 'compare' }
   | { next: 'adopt' }
+  /** The newest revision is helmq's, names no package, and may be of the same files. Only a render can tell. */
+  | { next: 'compare-files' }
+  | { next: 'keep' }
   | { next: 'deploy'; because: Reason };
 
 /** Why the newest revision cannot stay. */
@@ -46,6 +50,10 @@ export function planRevision(pass: Pass, spec: ReleaseSpec, chart: { name: strin
 
   const renamed = planRename(pass, spec, chart.name);
   if (renamed) return renamed;
+  if (mayBeRepackaged(pass, spec, chart)) {
+    if (!draft?.rendered) return { next: 'compare-files' };
+    if (draft.rendered.hasSameInputs) return { next: 'keep' };
+  }
   if (state.forced || isAsLeft(state.revisions[0], newest)) return deploy('asked');
   if (newest?.status !== 'deployed') return deploy('not-deployed');
 
@@ -54,6 +62,19 @@ export function planRevision(pass: Pass, spec: ReleaseSpec, chart: { name: strin
   if (!resource.mayAdopt(newest.number)) return deploy('other-patches');
   if (!draft?.rendered && !draft?.crdRefusals) return { next: 'compare' };
   return draft.rendered?.hasSameInputs ? { next: 'adopt' } : deploy('other-inputs');
+}
+
+/** Whether a revision that has no digest of its chart's files differs from the inputs by its archive alone. */
+function mayBeRepackaged(pass: Pass, spec: ReleaseSpec, chart: { name: string; version: string }): boolean {
+  const { state, observed } = pass;
+  const [known] = state.revisions;
+  if (!known || !isDeployedAsLeft(pass) || state.forced || observed.draft?.isAttemptNoted) return false;
+  const origin: Origin = known;
+  if (!origin.digest || origin.package || hasPresentInputs(pass, origin)) return false;
+  if (known.chartName !== chart.name || known.chartVersion !== chart.version) return false;
+  // Without a record the old chart's ID is unknown. Then the render shows other values, and the memo other patches.
+  if (!state.attempt) return sameJson(known.memo, spec.memo);
+  return known.digest === contentDigest({ uid: known.digestUid ?? observed.resource.uid }, spec, state.attempt.chart);
 }
 
 function planRename(pass: Pass, { target, upgrade }: ReleaseSpec, wanted: string): Plan | undefined {

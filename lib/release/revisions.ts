@@ -25,6 +25,7 @@ export function withSuperseded(revisions: Revision[], newest: number): Revision[
   );
 }
 
-export function originOf({ action, digest, digestUid, wasLive, sourceRevision, memo }: Revision): Origin {
-  return { action, digest, digestUid, wasLive, sourceRevision, memo };
+export function originOf(revision: Origin): Origin {
+  const { action, digest, digestUid, wasLive, sourceRevision, memo } = revision;
+  return { action, digest, digestUid, wasLive, sourceRevision, memo, package: revision.package };
 }

@@ -13,7 +13,8 @@ export function isTransient(error: unknown): error is ReleaseError {
 /** For `.catch()`: says where a failure happened, and keeps its kind. */
 export function within(place: string): (error: unknown) => never {
   return (error) => {
-    throw error instanceof ReleaseError ? new ReleaseError(error.kind, `${place}: ${error.message}`) : error;
+    if (!(error instanceof ReleaseError)) throw error;
+    throw new ReleaseError(error.kind, `${place}: ${error.message}`, { trait: error.trait });
   };
 }
 

@@ -1,4 +1,6 @@
 import { addAbortListener } from 'node:events';
+import { LRUCache } from 'lru-cache';
+import type { Settings } from '../settings/settings.ts';
 
 /** Settles as the promise does, or with the signal's reason if that comes first. */
 export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
@@ -34,5 +36,32 @@ export class Flights<T> {
         flight.controller.abort();
       }
     }
+  }
+}
+
+/** When a download counts as slow. */
+export const slowAfterMs = ({ firstByteTimeout }: Settings): number => firstByteTimeout / 4;
+
+/** Flights that keep a slow result for a little while, for the releases that left it to another and come back. */
+export class Downloads<T extends object> {
+  readonly #flights = new Flights<T>();
+  readonly #slowMs: number;
+  readonly #kept: LRUCache<string, T>;
+
+  constructor(settings: Settings) {
+    this.#slowMs = slowAfterMs(settings);
+    this.#kept = new LRUCache({ max: 10, ttl: Math.ceil(2 * settings.firstByteTimeout), ttlAutopurge: true });
+  }
+
+  async join(key: string, signal: AbortSignal, task: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return (
+      this.#kept.get(key) ??
+      this.#flights.join(key, signal, async (shared) => {
+        const startedAt = performance.now();
+        const result = await task(shared);
+        if (performance.now() - startedAt >= this.#slowMs) this.#kept.set(key, result);
+        return result;
+      })
+    );
   }
 }

@@ -4,8 +4,6 @@ import type { ChartContent } from './chart/archive.ts';
 /** One piece of work on a source. */
 export interface Call {
   signal: AbortSignal;
-  /** Runs whenever a server shows that it is alive. */
-  onAnswer?: () => void;
 }
 
 /** What a source said about one chart. It is shared through the cluster, so it holds no secret. */

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { KubeClient } from '../kube/client.ts';
-import type { Chart, ChartOrigin, ChartSource, ResolvedChart } from '../release/chart.ts';
+import type { Chart, ChartOrigin, ChartPackage, ChartSource, ResolvedChart } from '../release/chart.ts';
+import { keptId } from '../release/packages.ts';
 import { digestOf, type Json } from '../util/json.ts';
 import type { Settings } from '../settings/settings.ts';
 import { openArchiveUrl } from './archive-url.ts';
@@ -18,6 +19,7 @@ import { Registries } from './oci/registries.ts';
 import type { Call, Pin, Remote } from './remote.ts';
 import { Repositories } from './repository/repositories.ts';
 import { SharedSourceState } from './state/shared.ts';
+import { compareVersions, parseVersion } from './versions.ts';
 
 export { pruneSourceStates } from './state/store.ts';
 
@@ -59,6 +61,14 @@ function cacheKey(source: ChartSource, pin: Pin): string {
   return digestOf([pin.identity, pin.digest ?? pin.revision, pin.tag, server, shapeOf(source), skipSchemas]);
 }
 
+/** Whether a chart that is not downloaded yet could hold the files of a known one. */
+function mayBeRepackaged({ origin, versionSuffix }: ChartSource, { pin }: PinnedChart, known: ChartPackage): boolean {
+  // A chart in Git or a folder is never packaged, and a digest in the version makes every archive another chart.
+  if (origin.type === 'git' || origin.type === 'folder' || versionSuffix?.revision) return false;
+  const [announced, had] = [pin.version ?? pin.tag?.replaceAll('_', '+') ?? '', known.version].map(parseVersion);
+  return !announced || !had || compareVersions(announced, had) === 0;
+}
+
 async function reported<T>({ field }: ChartSource, { signal }: SourceContext, work: () => Promise<T>): Promise<T> {
   signal.throwIfAborted();
   return work().catch((error: unknown) => {
@@ -86,15 +96,26 @@ export class Sources {
   constructor({ settings, refuseLoopback, awsLogin }: SourcesOptions) {
     this.#settings = settings;
     this.#http = new HttpClient(settings, refuseLoopback);
-    this.#documents = new Documents(this.#http, sizeLimit(settings, 'maxArchiveMib').bytes);
+    this.#documents = new Documents(this.#http, settings, sizeLimit(settings, 'maxArchiveMib').bytes);
     this.#registries = new Registries(this.#http, settings, withheldFromTenants(awsLogin, settings));
     this.#repositories = new Repositories(this.#http, this.#registries, settings);
     this.#git = new GitCharts(this.#http, this.#repositories, settings);
     this.#sharedState = new SharedSourceState(settings);
   }
 
-  /** Finds the one chart that a source stands for now. */
-  resolve(source: ChartSource, context: SourceContext): Promise<ResolvedChart> {
+  /** Finds the one chart that a source stands for now. If it has the files of a `known` chart, it has that one's ID. */
+  async resolve(source: ChartSource, context: SourceContext, known: ChartPackage[] = []): Promise<ResolvedChart> {
+    const chart = await this.#pin(source, context);
+    const isKnown = known.some(({ id }) => id === chart.id);
+    if (isKnown || !known.some((each) => mayBeRepackaged(source, chart, each))) return chart;
+    const find = async (): Promise<string> => (await this.load(source, chart, context)).filesDigest;
+    const filesDigest = chart.read
+      ? await find()
+      : await this.#sharedState.remember(this.#open(source), `files-${cacheKey(source, chart.pin)}`, context, find);
+    return { ...chart, id: keptId(known, chart.id, filesDigest) };
+  }
+
+  #pin(source: ChartSource, context: SourceContext): Promise<PinnedChart> {
     return reported(source, context, async (): Promise<PinnedChart> => {
       const found = await this.#find(source, context);
       const { identity, version, revision } = found.pin;
@@ -126,7 +147,7 @@ export class Sources {
         });
       if (read) return inTime('loading the chart', this.#settings, context, (call) => build(call, read));
       const remote = this.#open(source);
-      return this.#sharedState.download(remote, { chart: key, refreshToken }, context, (call) =>
+      return this.#sharedState.download(remote, { chart: key, pin, refreshToken }, context, (call) =>
         build(call, (shared) => remote.fetch(pin, shared)),
       );
     });

@@ -6,18 +6,19 @@ import type { Command } from '../../release/commands.ts';
 import { decodeRevisions as decodeCommand, examineHistory } from '../../release/decide/history.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { newPass, type Pass } from '../../release/observation.ts';
+import { keptId, knownPackages } from '../../release/packages.ts';
 import { isUpToDate, type Plan, planRevision, preflightFor } from '../../release/plan.ts';
 import { isSameRelease } from '../../release/spec.ts';
 import { emptyState } from '../../release/state.ts';
 import type { RolloutContext } from '../../rollout/context.ts';
 import { decodeRevisions } from '../../rollout/history/read.ts';
 import { loadRevision } from '../../rollout/objects/manifest.ts';
-import { hasSameInputs } from '../../rollout/prepare/compare.ts';
+import { hasSameFiles, hasSameInputs } from '../../rollout/prepare/compare.ts';
 import type { Inspection, Subject } from '../inspection.ts';
 import { nextRevision } from './next-revision.ts';
 
 /** A plan that needs no more to be read. With `keep`, the deployed revision was made from the present inputs. */
-export type Preview = Exclude<Plan, { next: 'compare' | 'refuse' }> | { next: 'keep' };
+export type Preview = Exclude<Plan, { next: 'compare' | 'compare-files' | 'refuse' }>;
 
 /** The pass as it would stand once it had examined Helm's history. It goes through the state machine, and writes nothing. */
 export async function previewPass(inspection: Inspection, context: RolloutContext): Promise<Pass> {
@@ -41,16 +42,22 @@ export async function previewPass(inspection: Inspection, context: RolloutContex
 /** What the rollout's own plan says of the release. It throws where the rollout would fail before its render. */
 export async function previewPlan(inspection: Inspection, context: RolloutContext, examined: Pass): Promise<Preview> {
   const [spec, chart] = [await inspection.spec(), await inspection.chart()];
-  const pass = after(examined, { do: 'resolve-chart', spec }, { id: chart.id });
+  const id = keptId(knownPackages(examined), chart.id, chart.filesDigest);
+  const pass = after(examined, { do: 'resolve-chart', spec }, { id });
   const { unreadable } = pass.observed.decoded ?? {};
   if (unreadable) throw new ReleaseError(unreadable.kind, unreadable.cause, unreadable);
   if (isUpToDate(pass)) return { next: 'keep' };
 
   let plan = planRevision(pass, spec, chart);
-  if (plan.next === 'compare') {
+  if (plan.next === 'compare' || plan.next === 'compare-files') {
     const { action, revision } = preflightFor(pass, spec);
-    const [stored, next] = [await loadRevision(context, revision - 1), await nextRevision(inspection)];
-    const rendered = { hasSameInputs: hasSameInputs(stored.release, next.release) };
+    const { release: stored } = await loadRevision(context, revision - 1);
+    const rendered = {
+      hasSameInputs:
+        plan.next === 'compare'
+          ? hasSameInputs(stored, (await nextRevision(inspection)).release)
+          : await hasSameFiles(stored, chart, () => inspection.render()),
+    };
     plan = planRevision(
       after(after(pass, { do: 'start-draft', action }), { do: 'render', spec, action }, rendered),
       spec,

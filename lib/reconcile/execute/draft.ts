@@ -1,11 +1,14 @@
 import type { ManifestObject } from '../../helm/manifest.ts';
+import type { HelmRelease } from '../../helm/release.ts';
 import { renderCrds } from '../../helm/render.ts';
 import type { Executors } from '../../release/commands.ts';
+import { isAsLeft } from '../../release/history.ts';
 import { identityOf } from '../../release/object.ts';
+import { entriesOf } from '../../release/observation.ts';
 import type { ReleaseSpec } from '../../release/spec.ts';
 import type { RolloutContext } from '../../rollout/context.ts';
 import { loadRevision } from '../../rollout/objects/manifest.ts';
-import { hasSameInputs } from '../../rollout/prepare/compare.ts';
+import { hasSameFiles, hasSameInputs } from '../../rollout/prepare/compare.ts';
 import { installCrds } from '../../rollout/prepare/crds.ts';
 import { createNamespace } from '../../rollout/prepare/namespace.ts';
 import { renderOver, renderRequest } from '../../rollout/prepare/render.ts';
@@ -21,8 +24,15 @@ export const draftExecutors = {
 
   async render(worker, command, pass) {
     const context = worker.context(pass);
-    const rendered = (worker.materials.rendered = await renderOver(context, command, worker.material('chart')));
-    if (command.compareWith === undefined) return {};
+    const chart = worker.material('chart');
+    const render = async (): Promise<HelmRelease> =>
+      (worker.materials.rendered = await renderOver(context, command, chart));
+    if (command.compareWith === undefined) return render().then(() => ({}));
+    if (isAsLeft(pass.state.revisions[0], entriesOf(pass).at(-1))) {
+      const own = await loadRevision(context, command.compareWith);
+      return { hasSameInputs: await hasSameFiles(own.release, chart, render) };
+    }
+    const rendered = await render();
     return { hasSameInputs: hasSameInputs((await loadRevision(context, command.compareWith)).release, rendered) };
   },
 

@@ -3,6 +3,7 @@ import { digestOfInputs, readSpec } from '../../dialects/read-spec.ts';
 import { namespaces, serviceAccounts } from '../../kube/types.ts';
 import type { Executors } from '../../release/commands.ts';
 import { releaseInHand } from '../../release/observation.ts';
+import { knownPackages } from '../../release/packages.ts';
 import { setFinalizers } from '../finalizers.ts';
 import type { Worker } from '../worker.ts';
 
@@ -14,16 +15,18 @@ export const resourceExecutors = {
     return { spec, inputs: digestOfInputs(resource.metadata, spec) };
   },
 
-  async 'resolve-chart'({ services, signal, kube, materials }, { spec, retryToken }) {
+  async 'resolve-chart'({ services, signal, kube, materials }, { spec, retryToken }, pass) {
     const refreshToken = [spec.chart.refreshToken, retryToken].filter(Boolean).join(' ') || undefined;
-    return (materials.resolved = await services.sources.resolve({ ...spec.chart, refreshToken }, { signal, kube }));
+    const source = { ...spec.chart, refreshToken };
+    return (materials.resolved = await services.sources.resolve(source, { signal, kube }, knownPackages(pass)));
   },
 
   async 'load-chart'(worker, { spec }) {
     const { services, signal, kube, materials } = worker;
     const chart = await services.sources.load(spec.chart, worker.material('resolved'), { signal, kube });
     Object.assign(materials, { chart, crds: undefined });
-    return { name: chart.name, version: chart.version, hasCrds: chart.crdsArchive !== undefined };
+    const { name, version, filesDigest, crdsArchive } = chart;
+    return { name, version, filesDigest, hasCrds: crdsArchive !== undefined };
   },
 
   'check-dependencies': ({ dialect, resource, inputs }) => dialect.checkDependencies?.(resource, inputs),

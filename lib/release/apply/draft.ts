@@ -2,6 +2,7 @@ import { timestamp } from '../../util/duration.ts';
 import { withoutFailure } from '../failures.ts';
 import { uniqueRefs, withoutRefs } from '../object.ts';
 import type { Draft, Situation } from '../observation.ts';
+import { presentPackage } from '../packages.ts';
 import { fullInventory } from '../plan.ts';
 import { withChange, withNewest } from '../revisions.ts';
 import { withBaseline, withWritten } from './history.ts';
@@ -19,7 +20,8 @@ export const draftTransitions = {
     const { resource, inputs = '', chart, spec } = before.observed;
     const source = { chart: chart?.id ?? '', chartVersion, sourceRevision: before.state.chart?.revision };
     const attempt = { action, generation: resource.generation, inputs, ...source, memo: spec?.memo };
-    return { ...drafted(before, { isAttemptNoted: true }), state: { attempt, drift: undefined } };
+    // A render from before this only served to compare, and may have failed.
+    return { ...drafted(before, { isAttemptNoted: true, rendered: undefined }), state: { attempt, drift: undefined } };
   },
 
   'show-progress': (before) => drafted(before, { isProgressShown: true }),
@@ -36,7 +38,12 @@ export const draftTransitions = {
   'start-rollout'(before, { prepared, wasLive, isTakeover }) {
     const { state, observed, now } = before;
     const { rollout, objects, existing, warnings } = prepared;
-    const made = { digest: observed.chart?.content, sourceRevision: state.chart?.revision, memo: observed.spec?.memo };
+    const made = {
+      digest: observed.chart?.content,
+      package: presentPackage(before),
+      sourceRevision: state.chart?.revision,
+      memo: observed.spec?.memo,
+    };
     const revision = {
       ...prepared.revision,
       ...(rollout.action !== 'rollback' && made),

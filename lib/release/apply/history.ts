@@ -3,7 +3,8 @@ import { isObstacle, withCleanSlate, withoutFailure, withRemedyOutcome } from '.
 import type { HistoryEntry } from '../history.ts';
 import { uniqueRefs } from '../object.ts';
 import { entriesOf, type History, type Observation, type Situation } from '../observation.ts';
-import { withNewest } from '../revisions.ts';
+import { presentPackage } from '../packages.ts';
+import { withChange, withNewest } from '../revisions.ts';
 import type { Attempt, OtherWriter, ReleaseState, Revision } from '../state.ts';
 import type { Change, Transitions } from './transition.ts';
 
@@ -44,12 +45,17 @@ export const historyTransitions = {
     };
   },
 
-  adopt({ state, observed, now }, { revision }) {
-    const origin = {
-      digest: observed.chart?.content,
-      sourceRevision: state.chart?.revision,
-      memo: observed.spec?.memo,
-    };
+  adopt(before, { revision }) {
+    const { state, observed, now } = before;
+    const made = { digest: observed.chart?.content, digestUid: undefined, package: presentPackage(before) };
+    // A revision that is helmq's already only learns that the present archive holds its chart.
+    if (revision.digest) {
+      return {
+        state: { revisions: withChange(state.revisions, revision.number, made) },
+        observed: { draft: undefined },
+      };
+    }
+    const origin = { ...made, sourceRevision: state.chart?.revision, memo: observed.spec?.memo };
     // Whoever deployed it has run its tests, or chosen not to.
     const adopted = { ...revision, ...origin, tests: { passed: true, runs: {} } };
     return {

@@ -8,6 +8,7 @@ import { isSameRelease, type ReleaseSpec } from '../spec.ts';
 import type { Rollout } from '../state.ts';
 import { addFinalizer, takeClaim, yieldToClaimant } from './claim.ts';
 import { deploy, remedy } from './deploy.ts';
+import { awaitDownload } from './download.ts';
 import { recordFailure } from './faults.ts';
 import { examineHistory } from './history.ts';
 import { findChart, isAboutOtherInputs } from './inputs.ts';
@@ -37,7 +38,7 @@ export function converge(situation: Situation): Command {
     (isSourceLeftAlone(situation, spec) ? undefined : findChart(situation, spec)) ??
     yieldToOtherWriter(situation, spec) ??
     remedy(situation, spec) ??
-    (chartFault && recordFailure(situation, chartFault)) ??
+    (chartFault && (awaitDownload(situation, chartFault) ?? recordFailure(situation, chartFault))) ??
     rest(situation) ??
     (isUpToDate(situation) ? (test(situation, spec) ?? settle(situation, spec)) : undefined) ??
     deploy(situation, spec)

@@ -32,6 +32,8 @@ export function deploy(situation: Situation, spec: ReleaseSpec): Command {
     const description = `Left ${newest.status}, and given up`;
     return { do: 'set-status', revision: newest.number, status: 'failed', description };
   }
+  if (plan.next === 'compare-files') return { do: 'render', spec, action, compareWith: newest?.number };
+  if (plan.next === 'keep') return { do: 'adopt', revision: situation.state.revisions[0]! };
   if (!draft.isAttemptNoted) return { do: 'note-attempt', action, chartVersion: draft.chart.version };
   if (plan.next === 'adopt') return { do: 'adopt', revision: decoded!.newest! };
   const request = preflightFor(situation, spec);

@@ -1,5 +1,7 @@
+import { ReleaseError } from '../../failures/failure.ts';
 import { parseManifest } from '../../helm/manifest.ts';
 import type { HelmRelease } from '../../helm/release.ts';
+import type { Chart } from '../../release/chart.ts';
 import { canonicalJson, sameJson } from '../../util/json.ts';
 
 /**
@@ -15,11 +17,40 @@ export function hasSameInputs(stored: HelmRelease, rendered: HelmRelease): boole
   );
 }
 
+/**
+ * Whether a chart with the present values is the one that helmq stored a revision of. Helm stores no subcharts, so
+ * those are judged by their objects, leaving out any that two renders do not agree on.
+ */
+export async function hasSameFiles(
+  stored: HelmRelease,
+  { hasSubcharts }: Chart,
+  render: () => Promise<HelmRelease>,
+): Promise<boolean> {
+  const rendered = await render().catch((error: unknown) => {
+    // A changed chart may render only once its CRDs are in. The upgrade finds out, and reports any fault.
+    if (!(error instanceof ReleaseError) || error.kind === 'Transient') throw error;
+  });
+  if (!rendered || !sameJson(contentOf(stored), contentOf(rendered))) return false;
+  if (!hasSubcharts) return true;
+  const [before, now] = [everythingIn(stored), everythingIn(rendered)];
+  const changed = new Set(now).difference(new Set(before));
+  if (before.length !== now.length) return false;
+  return changed.size === 0 || changed.isDisjointFrom(new Set(everythingIn(await render())));
+}
+
+function contentOf({ config, chart }: HelmRelease): unknown {
+  return [config ?? {}, chart.metadata, chart.values ?? {}, byName(chart.templates), byName(chart.files)];
+}
+
+function everythingIn(release: HelmRelease): string[] {
+  return [release, ...(release.hooks ?? [])].flatMap(objectsIn);
+}
+
 function byName(files?: { name: string; data: string }[] | null): object {
   return Object.fromEntries((files ?? []).map(({ name, data }) => [name, data]));
 }
 
-function objectsIn({ manifest = '' }: HelmRelease): string[] {
+function objectsIn({ manifest = '' }: { manifest?: string }): string[] {
   return parseManifest(manifest)
     .map(({ object }) => canonicalJson(object))
     .sort();

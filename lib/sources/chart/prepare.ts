@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { Chart, ChartSource } from '../../release/chart.ts';
-import type { JsonObject } from '../../util/json.ts';
+import { digestOf, type JsonObject, sha256 } from '../../util/json.ts';
 import { guardSchemas, type FetchSchema } from '../schema/guard.ts';
 import { mergeMaps } from '../../values/merge.ts';
 import { formatYaml } from '../../yaml/yaml.ts';
@@ -53,6 +53,14 @@ function mentionsLookup(files: ChartFile[]): boolean {
   );
 }
 
+function digestOfFiles(files: ChartFile[]): string {
+  // A lock file has the time of the last `helm dependency update`, and no template can read it.
+  const entries = files
+    .filter(({ path }) => ownPath(path) !== 'Chart.lock')
+    .map(({ path, data, subchart }) => [path, subchart ? digestOfFiles(subchart) : sha256(data)]);
+  return digestOf(Object.fromEntries(entries));
+}
+
 /** Makes the chart that Helm gets from what a source holds. */
 export async function prepare(
   content: ChartContent,
@@ -71,11 +79,14 @@ export async function prepare(
   const version = suffixedVersion(metadata.version, source, pin);
   if (version !== metadata.version) files = withYaml(files, 'Chart.yaml', { ...metadata.document, version });
 
+  const filesDigest = digestOfFiles(files);
+  const hasSubcharts = files.some(({ path }) => path.startsWith('charts/'));
+
   const guard = source.skipSchemas ? () => undefined : guardSchemas(fetch);
   files = await editFiles(files, (file) => (isSchema(file) ? guard(file) : file));
 
   const archive = (files === content.files && content.archive) || (await pack(files));
-  const chart = { archive, name: metadata.name, version, mayLookUp: mentionsLookup(files) };
+  const chart = { archive, name: metadata.name, version, filesDigest, hasSubcharts, mayLookUp: mentionsLookup(files) };
   if (!hasCrds(files)) return chart;
   const bare = await editFiles(files, (file) => (isSchema(file) || isTemplate(file) ? undefined : file));
   return { ...chart, crdsArchive: await pack(bare) };

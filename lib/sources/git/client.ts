@@ -8,7 +8,7 @@ import type { SourceAccess } from '../../release/chart.ts';
 import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { firstLine, permanent, type SizeLimit, sizeLimit, transient } from '../errors.ts';
-import { Flights, unlessAborted } from '../flights.ts';
+import { Downloads, Flights, unlessAborted } from '../flights.ts';
 import { expectSuccess, type HttpClient } from '../http/client.ts';
 import { authorizationOf, httpUrl, sameServer, shown } from '../http/url.ts';
 import type { Call } from '../remote.ts';
@@ -52,12 +52,13 @@ export class GitClient {
   readonly #limit: SizeLimit;
   readonly #fetched: LRUCache<string, Files>;
   readonly #fetches = new Flights<Files>();
-  readonly #listings = new Flights<RemoteRef[]>();
+  readonly #listings: Downloads<RemoteRef[]>;
   /** An installation token lasts an hour. */
   readonly #appLogins = new LRUCache<string, string>({ max: 100, ttl: 30 * 60_000 });
 
   constructor(http: HttpClient, settings: Settings) {
     this.#http = http;
+    this.#listings = new Downloads(settings);
     this.#limit = sizeLimit(settings, 'maxGitMib');
     const sizeCalculation = (files: Files): number => files.values().reduce((sum, data) => sum + data.length, 1);
     this.#fetched = new LRUCache({ max: 100, maxSize: this.#limit.bytes, sizeCalculation });

@@ -100,10 +100,7 @@ export class HttpClient {
       'timed out: the download took over',
       allowed < downloadTimeout ? "the source's timeout" : '--download-timeout',
     );
-    const onProgress = (): void => {
-      silence.refresh();
-      call.onAnswer?.();
-    };
+    const onProgress = (): void => void silence.refresh();
     try {
       for (let hops = 0; hops <= maxRedirects; hops++) {
         const response = await unlessAborted(this.#exchange(request, signal, onProgress), signal);

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
+import type { Settings } from '../../settings/settings.ts';
 import { digestOf } from '../../util/json.ts';
-import { Flights } from '../flights.ts';
+import { Downloads } from '../flights.ts';
 import type { Call } from '../remote.ts';
 import { expectSuccess, type HttpClient, type HttpRequest, type HttpResponse } from './client.ts';
 
@@ -17,9 +18,10 @@ function validatorsOf({ headers }: HttpResponse): Record<string, string> {
 export class Documents {
   readonly #http: HttpClient;
   readonly #kept: LRUCache<string, HttpResponse>;
-  readonly #flights = new Flights<HttpResponse>();
+  readonly #downloads: Downloads<HttpResponse>;
 
-  constructor(http: HttpClient, maxSize: number) {
+  constructor(http: HttpClient, settings: Settings, maxSize: number) {
+    this.#downloads = new Downloads(settings);
     this.#http = http;
     this.#kept = new LRUCache({ maxSize, max: 1000, sizeCalculation: ({ body }) => body.length || 1 });
   }
@@ -30,7 +32,7 @@ export class Documents {
 
   get(request: HttpRequest, call: Call): Promise<HttpResponse> {
     const key = keyOf(request);
-    return this.#flights.join(key, call.signal, async (signal) => {
+    return this.#downloads.join(key, call.signal, async (signal) => {
       const kept = this.#kept.get(key);
       const headers = { ...request.headers, ...(kept && validatorsOf(kept)) };
       const response = await this.#http.send({ ...request, headers }, { ...call, signal });

@@ -5,7 +5,7 @@ import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { Allowance, type ChartContent, unpack } from '../chart/archive.ts';
 import { permanent, sizeLimit, within } from '../errors.ts';
-import { Flights } from '../flights.ts';
+import { Downloads } from '../flights.ts';
 import { expectSuccess, type HttpClient, type HttpRequest, type HttpResponse, jsonOf } from '../http/client.ts';
 import { httpUrl, sameServer, shown } from '../http/url.ts';
 import type { Call, Pin, Remote } from '../remote.ts';
@@ -43,13 +43,14 @@ export class Registries {
   readonly #http: HttpClient;
   readonly #settings: Settings;
   readonly #awsLogin?: AwsLogin;
-  readonly #blobs = new Flights<HttpResponse>();
+  readonly #blobs: Downloads<HttpResponse>;
   readonly #authorizations = new LRUCache<string, string>({ max: 1000, ttl: 5 * 60_000 });
 
   constructor(http: HttpClient, settings: Settings, awsLogin?: AwsLogin) {
     this.#http = http;
     this.#settings = settings;
     this.#awsLogin = awsLogin;
+    this.#blobs = new Downloads(settings);
   }
 
   open({ url, ref, layerMediaType, access }: Origin, rules: SourceRules = {}): Remote {

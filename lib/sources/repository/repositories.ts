@@ -3,7 +3,7 @@ import type { Settings } from '../../settings/settings.ts';
 import { digestOf } from '../../util/json.ts';
 import { Allowance, type ChartContent, unpack } from '../chart/archive.ts';
 import { permanent, sizeLimit, within } from '../errors.ts';
-import { Flights } from '../flights.ts';
+import { Downloads } from '../flights.ts';
 import { acceptArchive, expectSuccess, type HttpClient, type HttpResponse } from '../http/client.ts';
 import { Documents } from '../http/documents.ts';
 import { authorizationOf, below, httpUrl, sameServer, shown, withoutLogin } from '../http/url.ts';
@@ -28,14 +28,15 @@ export class Repositories {
   readonly #registries: Registries;
   readonly #settings: Settings;
   readonly #documents: Documents;
-  readonly #archives = new Flights<HttpResponse>();
+  readonly #archives: Downloads<HttpResponse>;
   readonly #indexes = new WeakMap<HttpResponse, IndexFile>();
 
   constructor(http: HttpClient, registries: Registries, settings: Settings) {
     this.#http = http;
     this.#registries = registries;
     this.#settings = settings;
-    this.#documents = new Documents(http, sizeLimit(settings, 'maxIndexMib').bytes);
+    this.#archives = new Downloads(settings);
+    this.#documents = new Documents(http, settings, sizeLimit(settings, 'maxIndexMib').bytes);
   }
 
   open(origin: Origin, rules: SourceRules = {}): Remote {

@@ -13,6 +13,12 @@ export interface Outage {
   probing?: boolean;
 }
 
+/** The lease of the one worker that is on a slow download. */
+export interface SlowDownload {
+  worker: string;
+  until: number;
+}
+
 /** What all workers know of one source. Times are in epoch milliseconds. */
 export interface SourceState {
   /** By the digest of the question. */
@@ -23,6 +29,8 @@ export interface SourceState {
   tokens: string[];
   /** Set while one worker renews an answer. */
   pollingSince?: number;
+  /** By what is downloaded: `look`, or one archive, artifact or commit. */
+  slow?: Record<string, SlowDownload>;
 }
 
 export const emptyState: SourceState = { answers: {}, outages: {}, tokens: [] };
@@ -61,6 +69,21 @@ export function withOutage(state: SourceState, part: string, outage: Outage, now
 export function withoutOutage(state: SourceState, part: string): SourceState {
   if (!state.outages[part]) return state;
   return { ...state, outages: Object.fromEntries(Object.entries(state.outages).filter(([name]) => name !== part)) };
+}
+
+export function slowDownloader({ slow }: SourceState, thing: string, now: number): string | undefined {
+  const lease = slow?.[thing];
+  return lease && now < lease.until ? lease.worker : undefined;
+}
+
+export function withSlowDownload(state: SourceState, thing: string, lease: SlowDownload, now: number): SourceState {
+  const running = Object.entries(state.slow ?? {}).filter(([, { until }]) => now < until);
+  return { ...state, slow: { ...Object.fromEntries(running), [thing]: lease } };
+}
+
+export function withoutSlowDownload(state: SourceState, thing: string, worker: string): SourceState {
+  if (state.slow?.[thing]?.worker !== worker) return state;
+  return { ...state, slow: Object.fromEntries(Object.entries(state.slow).filter(([name]) => name !== thing)) };
 }
 
 export function withAnswer(state: SourceState, question: string, answer: Answer): SourceState {

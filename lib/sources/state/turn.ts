@@ -1,9 +1,11 @@
 import type { Settings } from '../../settings/settings.ts';
-import { type Answer, isNewToken, type SourceState, withOutage, withToken } from './state.ts';
+import { type Answer, isNewToken, slowDownloader, type SourceState, withOutage, withToken } from './state.ts';
 
 export interface FetchRequest {
   /** Which outage stands in its way. */
   part: string;
+  /** What it downloads. Several charts may be made from one thing. */
+  thing: string;
   token?: string;
   /** Set for a look whose answer is shared. */
   poll?: { question: string; everyMs: number };
@@ -11,13 +13,15 @@ export interface FetchRequest {
 
 /** `write` must be stored first, by compare-and-swap; whoever loses decides again. */
 export type Turn = { write?: SourceState } & (
-  { action: 'ask' } | { action: 'fail'; cause: string } | { action: 'reuse'; answer: Answer; nextPollAt: number }
+  | { action: 'ask' | 'wait' }
+  | { action: 'fail'; cause: string }
+  | { action: 'reuse'; answer: Answer; nextPollAt: number }
 );
 
 /** Decides whether this worker goes to the server. */
 export function takeTurn(
   state: SourceState,
-  { part, token, poll }: FetchRequest,
+  { part, thing, token, poll }: FetchRequest,
   settings: Settings,
   now: number,
 ): Turn {
@@ -28,14 +32,17 @@ export function takeTurn(
   }
 
   const outage = state.outages[part];
+  if (outage && now < outage.nextProbeAt && (outage.probing || !forced)) {
+    // The probe under way serves a new token too.
+    return { action: 'fail', cause: outage.cause, write: forced && !poll ? withToken(state, token) : undefined };
+  }
+  if (slowDownloader(state, thing, now)) {
+    if (!poll || !answer) return outage ? { action: 'fail', cause: outage.cause } : { action: 'wait' };
+    return { action: 'reuse', answer, nextPollAt: now + Math.min(poll.everyMs, settings.firstByteTimeout) };
+  }
   if (outage) {
-    const { cause, nextProbeAt, probing } = outage;
-    if (now < nextProbeAt && (probing || !forced)) {
-      // The probe under way serves a new token too.
-      return { action: 'fail', cause, write: forced && !poll ? withToken(state, token) : undefined };
-    }
     // If this worker dies, the next may probe once a download would have timed out.
-    const claim = { cause, probing: true, nextProbeAt: now + settings.downloadTimeout };
+    const claim = { cause: outage.cause, probing: true, nextProbeAt: now + settings.downloadTimeout };
     return { action: 'ask', write: withOutage(state, part, claim, now) };
   }
 

@@ -168,15 +168,3 @@ test('an archive that keeps failing does not stop the other charts', async (t) =
   assert.equal(broken.requests.length, 2);
   assert.equal((await get(from(repository, 'good'))).name, 'good');
 });
-
-test('only the first caller waits for a server that has never answered', async (t) => {
-  const server = await stopping(
-    t,
-    startServer(() => {}),
-  );
-  const { resolve } = openSources({ firstByteTimeout: '1s' });
-  const first = fails(resolve(from(server)), 'Transient', /--first-byte-timeout/);
-  await fails(resolve(from(server, 'other')), 'Transient', /another release still waits for it/);
-  await first;
-  assert.equal(server.requests.length, 1);
-});
