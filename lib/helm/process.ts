@@ -69,7 +69,7 @@ export async function runLimited(program: string, args: string[], options: Proce
   });
   let stderr = '';
   child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
-    if (stderr.length < maxErrorBytes) stderr += chunk;
+    if (stderr.length <= maxErrorBytes) stderr += chunk;
   });
 
   try {
@@ -82,10 +82,16 @@ export async function runLimited(program: string, args: string[], options: Proce
     }
     if (code === notFound) throw new ReleaseError('Transient', `${program} is not on helmq's PATH`);
     if (signal) throw new ReleaseError('Transient', `${program} was ended by ${signal}`);
-    throw new ProgramFailed(program, stderr);
+    throw new ProgramFailed(program, bounded(stderr));
   } finally {
     clearTimeout(timer);
     stopWatching?.();
     options.signal.removeEventListener('abort', kill);
   }
+}
+
+/** Masking knows the start of a secret by the dots after it, as long as it does not end in half an escape. */
+function bounded(stderr: string): string {
+  if (stderr.length <= maxErrorBytes) return stderr;
+  return `${stderr.slice(0, maxErrorBytes).replace(/\\\w{0,8}$/, '')}...`;
 }

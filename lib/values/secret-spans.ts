@@ -8,7 +8,9 @@ const base64Word = /\\(?:u[\dA-Fa-f]{4}|[nrt])|([A-Za-z\d+/]{7,}={0,2})/g;
 const quotedStart = /(?<=[`"'])(?=([^\n]{3,80}?)\uFFFD*(?:\.\.\.|…))/g;
 /** Where helmq has left out a part of a container's log, or of a long reason, before the text gets here. */
 const cut = / ?\[\.\.\.\] ?|Its log ends: (?!\.\.\.)| ?\.\.\. ?/g;
+// These bound the work on a text that repeats itself.
 const maxCuts = 100;
+const maxTries = 100;
 const minPartLength = 8;
 
 export type Span = [start: number, end: number];
@@ -40,21 +42,22 @@ function* quotedStarts(text: string, forms: FormSet): Generator<Span> {
 function* partsAtCuts(text: string, forms: FormSet): Generator<Span> {
   for (const { 0: token, index: end } of text.matchAll(cut).take(maxCuts)) {
     const start = end + token.length;
-    const [before, after] = [
-      text.slice(Math.max(0, end - minPartLength), end),
-      text.slice(start, start + minPartLength),
-    ];
     for (const form of forms.all) {
-      const head = placesOfPart(before, form).findLast((at) => text.endsWith(form.slice(0, at + minPartLength), end));
-      if (head !== undefined) yield [end - minPartLength - head, end];
-      const tail = placesOfPart(after, form).find((at) => text.startsWith(form.slice(at), start));
-      if (tail !== undefined) yield [start, start + form.length - tail];
+      if (form.length <= minPartLength) continue;
+      const before = text.slice(Math.max(0, end - form.length), end);
+      const heads = placesOf(form.slice(0, minPartLength), before)
+        .slice(0, maxTries)
+        .map((at) => before.slice(at));
+      const head = heads.find((part) => form.startsWith(part));
+      if (head) yield [end - head.length, end];
+      const after = text.slice(start, start + form.length);
+      const tails = placesOf(form.slice(-minPartLength), after)
+        .slice(-maxTries)
+        .map((at) => after.slice(0, at + minPartLength));
+      const tail = tails.findLast((part) => form.endsWith(part));
+      if (tail) yield [start, start + tail.length];
     }
   }
-}
-
-function placesOfPart(part: string, form: string): number[] {
-  return part.length < minPartLength ? [] : placesOf(part, form).slice(0, maxCuts);
 }
 
 /** `toYaml | b64enc` encodes a secret that is already quoted, so the text is decoded and searched again. */

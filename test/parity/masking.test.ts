@@ -2,7 +2,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
+import { render } from '../../lib/helm/render.ts';
+import { parseSettings } from '../../lib/settings/settings.ts';
 import { scrubberFor } from '../../lib/values/scrub.ts';
+import { packChart } from '../support/chart-servers.ts';
 import { runHelm, samplesOf } from '../support/helm-oracle.ts';
 
 /** Each takes a string from the pipeline. Those with `dict` print it as a field, which changes where YAML folds. */
@@ -80,4 +83,14 @@ test('a secret is masked after any one function', async () =>
 test('and after any two to four of them', async () => {
   const pipeline = fc.array(fc.constantFrom(...steps), { minLength: 2, maxLength: 4 });
   return assertAllMasked(await samplesOf(fc.record({ secret, pipeline }), 2000));
+});
+
+test('and where an error is too long to keep whole', async () => {
+  const long = Array.from({ length: 60_000 }, (_, index) => `zqggqz${index}`).join(' ');
+  const values = [{ type: 'data', origin: 'a Secret', secret: true, data: { long } }];
+  const chart = { archive: packChart({ 'templates/a.yaml': '{{ fail (toYaml .Values) }}' }) };
+  const target = { name: 'a', namespace: 'default', storageNamespace: 'default', driver: 'secret' };
+  const context = { settings: parseSettings({}), signal: new AbortController().signal };
+  const error = await render({ action: 'install', target, chart, values }, context).catch((error) => error);
+  assert.match(scrubberFor(values)(error.message).slice(0, 200), /: long: \*\*\* ?\.\.\.$/);
 });
