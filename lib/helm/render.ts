@@ -29,6 +29,8 @@ export interface RenderRequest {
   values: ValuesLayer[];
   validateValues: boolean;
   reuseValues?: boolean;
+  /** A plugin of helmq's own, in a folder of plugins. */
+  postRenderer?: { plugins: string; name: string };
 }
 
 const chartFile = './chart.tgz';
@@ -48,6 +50,7 @@ export async function render(request: RenderRequest, context: RenderContext): Pr
     // Without either flag, empty values would silently mean the previous ones.
     ...(action === 'upgrade' ? [request.reuseValues ? '--reuse-values' : '--reset-values'] : []),
     ...(request.validateValues ? [] : ['--skip-schema-validation']),
+    ...(request.postRenderer ? [`--post-renderer=${request.postRenderer.name}`] : []),
   ];
   const release = fromJson(await runHelm(args, request, request.chart.archive, context)) as HelmRelease;
   // Only operator-sdk, which links Helm 3, gives Helm such values.
@@ -80,6 +83,7 @@ function runHelm(args: string[], request: RenderRequest, archive: Buffer, contex
       HOME: folder,
       KUBECONFIG: join(folder, 'kubeconfig'),
       HELM_DRIVER: request.target.driver,
+      ...(request.postRenderer && { HELM_PLUGINS: request.postRenderer.plugins }),
       // An upgrade renews the cache first, and would otherwise fetch discovery three more times at least. For an
       // install the writing costs more than it saves, and nothing can be written below a device.
       KUBECACHEDIR: request.action === 'upgrade' ? discoveryCache() : '/dev/null/cache',

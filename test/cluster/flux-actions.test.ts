@@ -215,6 +215,24 @@ describe('the options of an action', { concurrency: 4 }, () => {
     assert.deepEqual(await echoed(cluster, ns), {});
   });
 
+  test('a patch can mend an object whose kind is not served', async () => {
+    const { ns, apply } = await scene({
+      'templates/app.yaml': deploymentTemplate.replace('apps/v1', 'extensions/v1beta1'),
+    });
+    const replacing = (value: string) => {
+      const patch = JSON.stringify([{ op: 'replace', path: '/apiVersion', value }]);
+      return { postRenderers: [{ kustomize: { patches: [{ target: { kind: 'Deployment' }, patch }] } }] };
+    };
+    await cluster.failed(
+      await apply(replacing('apps/v1beta2')),
+      /no matches for kind "Deployment" in version "apps\/v1beta2"/,
+      'Blocked',
+    );
+    await cluster.ready(await apply(replacing('apps/v1')), 1);
+    await cluster.ready(await apply({ ...replacing('apps/v1'), values: { image: 'next' } }), 2);
+    assert.equal((await deployment(ns)).spec.template.spec.containers[0].image, 'next');
+  });
+
   for (const [postRenderStrategy, image] of [
     [undefined, 'job:2'],
     ['separate', 'job:2'],

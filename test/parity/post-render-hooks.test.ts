@@ -130,3 +130,33 @@ test('where hooks are not post-rendered, an object can still become one', async 
   const release = await byHelmq(chart, [becomesHook, patch('login', unhooking)], 'skip');
   assert.deepEqual(stored(release), stored(await byHelm(chart, [becomesHook])));
 });
+
+test('under combined, a patch sees each template as it was rendered, with its unknown hooks', async () => {
+  const files = {
+    'templates/a.yaml': file(hook('Secret', 'first'), object('Secret', 'second'), hook('Secret', 'old', 'crd-install')),
+    'templates/b.yaml': `# A comment alone\n---\n${file(hook('Secret', 'dropped', 'crd-install'))}`,
+    'templates/c.yaml': `${file(object('ConfigMap', 'texts'))}data:\n  a: "on"\n  b: |+\n    x\n    ---\n\n  c: '0755'\n`,
+  };
+  const patches = [patch('first|old', unhooking)];
+  const release = stored(await byHelmq(files, patches, 'combined'));
+  assert.deepEqual(release, stored(await byHelm(files, patches)));
+  assert.deepEqual(
+    release.objects.map(({ object }: Obj) => object.metadata.name),
+    ['first', 'second', 'old', 'texts'],
+  );
+});
+
+test('an object with a repeated key keeps the name of its template', async () => {
+  const twice = `${file(object('Secret', 'first'))}metadata:\n  name: second\n`;
+  const { objects } = stored(await byHelmq({ 'templates/a.yaml': twice }, [], 'combined'));
+  assert.deepEqual(objects, [
+    { object: { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'second' } }, source: 'oracle/templates/a.yaml' },
+  ]);
+});
+
+test('a chart that renders nothing, or broken YAML, fares as it does with no patch', async () => {
+  assert.deepEqual(stored(await byHelmq({}, [], 'combined')), { objects: [] });
+  await assert.rejects(byHelmq({ 'templates/a.yaml': 'a: b: c' }, [], 'combined'), {
+    message: /^YAML parse error on oracle\/templates\/a.yaml/,
+  });
+});

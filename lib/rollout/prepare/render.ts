@@ -1,4 +1,4 @@
-import { postRenderRelease } from '../../helm/post-render-release.ts';
+import { renderPatched } from '../../helm/post-render-release.ts';
 import type { HelmRelease } from '../../helm/release.ts';
 import { OutdatedManifest } from '../../helm/render-error.ts';
 import { render, type RenderContext, type RenderRequest } from '../../helm/render.ts';
@@ -20,14 +20,14 @@ export function renderRequest(spec: ReleaseSpec, chart: Chart, action: 'install'
 }
 
 /** The revision that a spec stands for: rendered by Helm, then post-rendered. It changes nothing. */
-export async function renderRevision(
+export function renderRevision(
   spec: ReleaseSpec,
   chart: Chart,
   action: 'install' | 'upgrade',
   context: RenderContext,
 ): Promise<HelmRelease> {
-  const release = await render(renderRequest(spec, chart, action), context);
-  return spec.postRender ? postRenderRelease(release, spec.postRender, context) : release;
+  const request = renderRequest(spec, chart, action);
+  return spec.postRender ? renderPatched(request, spec.postRender, context) : render(request, context);
 }
 
 /** The same, after mending a baseline revision that Helm cannot read because it names an API that is gone. */
