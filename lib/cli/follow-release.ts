@@ -123,5 +123,6 @@ export function progressOf({ found, isCurrent }: Sighting): string {
   }
   if (lock) return `preparing: ${lock.step}`;
   if (!isCurrent || !verdict) return 'waiting for a worker';
+  if (state?.delayed) return 'the values have changed: waiting a moment for the rest of the change';
   return failure ? `${failure.kind}: ${verdict.message}` : verdict.message;
 }

@@ -24,7 +24,9 @@ describe('a changed ConfigMap of a Ready release', { concurrency: 2 }, () => {
   test('is one upgrade together with the edit that follows it, and helmq wait waits for that', async () => {
     const { ns, resource, edit } = await delayed();
     assert.equal((await cluster.condition(resource)).status, 'True');
-    assert.equal((await cluster.helmq('wait', 'app', '-n', ns, '--timeout', '1s')).code, 2);
+    const waited = await cluster.helmq('wait', 'app', '-n', ns, '--timeout', '1s');
+    assert.equal(waited.code, 2);
+    assert.match(waited.stderr, /the values have changed: waiting/);
     await cluster.ready(await edit({ more: 1 }), 2);
     assert.deepEqual(await echoed(cluster, ns), { tag: 'new', more: 1 });
   });
