@@ -27,6 +27,9 @@ for (const [variable, option, expected] of [
   test(`${title} serves ${expected ?? 'all'}`, (t) => {
     t.mock.property(process, 'env', { ...process.env, WATCH_NAMESPACE: variable });
     // As a Lambda function reads them: the options that the stack was given, in its own environment.
-    assert.deepEqual(watchedNamespaces(parseSettings(JSON.parse(JSON.stringify({ watchNamespace: option })))), expected);
+    assert.deepEqual(
+      watchedNamespaces(parseSettings(JSON.parse(JSON.stringify({ watchNamespace: option })))),
+      expected,
+    );
   });
 }

@@ -8,6 +8,7 @@ import { permanent } from '../errors.ts';
 import type { Pin } from '../remote.ts';
 import { compareVersions, parseVersion, withBuildMetadata } from '../versions.ts';
 import { type ChartContent, type ChartFile, editFiles, fileAt, ownPath, pack } from './archive.ts';
+import { refuseUnloadable } from './loadable.ts';
 import { type Metadata, readMaps, readMetadata } from './metadata.ts';
 
 /** The chart's version with the build metadata that Flux would give it. */
@@ -84,6 +85,7 @@ export async function prepare(
 
   const guard = source.skipSchemas ? () => undefined : guardSchemas(fetch);
   files = await editFiles(files, (file) => (isSchema(file) ? guard(file) : file));
+  refuseUnloadable(files);
 
   const archive = (files === content.files && content.archive) || (await pack(files));
   const chart = { archive, name: metadata.name, version, filesDigest, hasSubcharts, mayLookUp: mentionsLookup(files) };

@@ -1,7 +1,8 @@
 import { unescape } from 'node:querystring';
 import { setImmediate } from 'node:timers/promises';
 import { isJsonObject, type Json, type JsonObject, toJson, valueAt } from '../../util/json.ts';
-import { mebibyte, permanent } from '../errors.ts';
+import { maxFileBytes } from '../chart/loadable.ts';
+import { permanent } from '../errors.ts';
 import { shown } from '../http/url.ts';
 import {
   builtInDraft,
@@ -19,8 +20,6 @@ interface Scope {
 
 const rootUrl = 'file:///values.schema.json';
 const namingKeywords = ['$schema', '$id', 'id', '$anchor', '$dynamicAnchor', '$recursiveAnchor'];
-/** Helm's limit for one file. */
-const maxBytes = 5 * mebibyte;
 
 function split(reference: string, base: string): { url: string; fragment: string } {
   const [, path = '', fragment = ''] = /^([^#]*)#?(.*)$/s.exec(reference) ?? [];
@@ -141,7 +140,8 @@ export async function bundle(root: Json, fetch: (url: URL) => Promise<Json>): Pr
     if (isJsonObject(target)) await rewrite(copy, target);
     definitions[name] = named(copy, name, catalogue.scopeOf(target).draft);
     size += toJson(definitions[name]).length;
-    if (size > maxBytes) throw permanent("with what it refers to, it is larger than Helm's limit of 5 MiB for a file");
+    if (size > maxFileBytes)
+      throw permanent("with what it refers to, it is larger than Helm's limit of 5 MiB for a file");
     await setImmediate();
   }
   return { $ref, definitions };
