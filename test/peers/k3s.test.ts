@@ -55,11 +55,13 @@ async function create(specIn: (target: string) => object, annotations = {}) {
     values: { two: 'values', three: 'values', big: 10485760, huge: 2n ** 53n + 1n, text: 'yes', empty: {} },
     valuesSecrets: [{ name: 'extra', keys: ['a', 'b'] }],
     set,
+    // Without it, k3s would take another test's release of this name for its own.
+    targetNamespace: ns,
     ...specIn(`${ns}-target`),
   });
   resource.metadata.annotations = annotations;
   await cluster.kube.create(await cluster.addressOf(resource), resource);
-  return { resource, ns, target: resource.spec.targetNamespace ?? ns };
+  return { resource, ns, target: resource.spec.targetNamespace };
 }
 
 const runsIn = (ns: string) => jobs.runs.filter(({ namespace }) => namespace === ns);
