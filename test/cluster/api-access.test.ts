@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { test, type TestContext } from 'node:test';
 import { inspect } from 'node:util';
 import { render } from '../../lib/helm/render.ts';
@@ -23,7 +23,7 @@ const address = { type: namespaces, name: 'kube-system' };
 
 async function through(t: TestContext, scheme: string, where: 'proxy-url' | 'HTTPS_PROXY', given = password) {
   const { server, ca = '', credentials } = cluster.kube.connection;
-  const key = readFileSync(join(cluster.sandbox.directory, files.certificateKey));
+  const key = readFileSync(join(dirname(cluster.sandbox.kubeconfig), files.certificateKey));
   const certificate = scheme === 'https' ? { cert: ca, key } : undefined;
   const proxy = await startForwardProxy(Number(new URL(server).port), { login: `me:${password}`, certificate });
   const url = `${scheme}://me:${encodeURIComponent(given)}@${proxy.host}`;

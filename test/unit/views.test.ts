@@ -185,6 +185,8 @@ test('docs/cli.md has every setting, with its default', () => {
   const rows = readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8').split('\n');
   for (const [name, schema] of Object.entries(settingsSchema.shape)) {
     const row = rows.find((line) => line.startsWith(`| \`${flagOf(name)}`));
-    assert.match(row ?? '', new RegExp(`\\b${schema.meta().fallback ?? ''}\\b`), name);
+    assert.ok(row, name);
+    const fallback = RegExp.escape(String(schema.meta().fallback ?? ''));
+    assert.match(row.replaceAll('`', ''), new RegExp(`(?<!\\w)${fallback}(?!\\w)`), name);
   }
 });
