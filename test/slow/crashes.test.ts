@@ -60,7 +60,7 @@ async function runStage(namespace: string, stage: Stage, nth: number, moment: 'b
     const onError = (...fault: unknown[]) => void (isDead || faults.push(fault));
     const worker = { ...services, kube, log: { ...services.log, error: onError } };
     await eventually(async () => {
-      await reconcile(worker, dialect, { key }, new AbortController().signal).catch(onError);
+      await reconcile(worker, dialect, { key }, { signal: new AbortController().signal }).catch(onError);
       if (isDead && (await cluster.records.get(key))?.record.lock) {
         const lapsed = { record: { lock: { expiresAt: new Date(0).toISOString() } } };
         await cluster.kube.patch(cluster.records.addressOf(key), 'merge', lapsed);
@@ -85,8 +85,9 @@ for (const moment of ['before', 'after'] as const) {
     const deaths = new Map(stages.map(({ name }) => [name, 0]));
     const faults: string[] = [];
     let isPastLastWrite = false;
+    // A stage that never settles takes minutes to fail, so the first fault ends the sweep.
     function* numbers() {
-      for (let nth = 1; nth < 100 && !isPastLastWrite; nth++) yield nth;
+      for (let nth = 1; nth < 100 && !isPastLastWrite && !faults.length; nth++) yield nth;
     }
     async function runLife(nth: number) {
       const namespace = await cluster.namespace();
