@@ -1,8 +1,8 @@
 // The server's name leads nowhere, so whatever reaches it has gone through the proxy.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test, type TestContext } from 'node:test';
 import { inspect } from 'node:util';
 import { render } from '../../lib/helm/render.ts';
@@ -11,10 +11,10 @@ import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { Unreachable } from '../../lib/kube/error.ts';
 import { configMaps, namespaces } from '../../lib/kube/types.ts';
 import { watchObjects } from '../../lib/kube/watch.ts';
-import { files } from '../../lib/sandbox/flags.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { packChart } from '../support/chart-servers.ts';
 import { useCluster } from '../support/cluster.ts';
+import { servingKey } from '../support/control-planes.ts';
 import { startForwardProxy } from '../support/forward-proxy.ts';
 
 const cluster = useCluster(false);
@@ -23,7 +23,7 @@ const address = { type: namespaces, name: 'kube-system' };
 
 async function through(t: TestContext, scheme: string, where: 'proxy-url' | 'HTTPS_PROXY', given = password) {
   const { server, ca = '', credentials } = cluster.kube.connection;
-  const key = readFileSync(join(dirname(cluster.sandbox.kubeconfig), files.certificateKey));
+  const key = servingKey(cluster.sandbox);
   const certificate = scheme === 'https' ? { cert: ca, key } : undefined;
   const proxy = await startForwardProxy(Number(new URL(server).port), { login: `me:${password}`, certificate });
   const url = `${scheme}://me:${encodeURIComponent(given)}@${proxy.host}`;

@@ -1,10 +1,11 @@
 // Lends control planes to one test file after another, since starting one costs more than most files' tests.
 // `scripts/check.js` gives this file to the test runner as its global setup.
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { files } from '../../lib/sandbox/flags.ts';
 import { startSandbox } from '../../lib/sandbox/sandbox.ts';
 import { remember } from './reset.ts';
 
@@ -64,3 +65,7 @@ export async function borrowSandbox(): Promise<Plane['sandbox'] & { loan?: numbe
   if (error) throw new Error(`there is no control plane: ${error}`);
   return { ...sandbox, stop: async () => void lender.destroy() };
 }
+
+/** The key of the API server's certificate. It is not in `directory`, which is empty on a loan. */
+export const servingKey = ({ kubeconfig }: Plane['sandbox']) =>
+  readFileSync(join(dirname(kubeconfig), files.certificateKey));

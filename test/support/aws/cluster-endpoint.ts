@@ -1,11 +1,9 @@
-import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
-import { files } from '../../../lib/sandbox/flags.ts';
 import { startServer } from '../chart-servers.ts';
 import type { TestCluster } from '../cluster.ts';
+import { servingKey } from '../control-planes.ts';
 
 /**
  * Stands in front of the API server, as EKS's authentication does. `identify` names the holder of a token or throws,
@@ -15,7 +13,7 @@ export async function startClusterEndpoint({ kube, sandbox }: TestCluster, ident
   const { server, ca = '', credentials } = kube.connection;
   const { token } = await credentials();
   const agent = new https.Agent({ keepAlive: true, ca });
-  const key = readFileSync(join(dirname(sandbox.kubeconfig), files.certificateKey));
+  const key = servingKey(sandbox);
   /** `holder program`, for each that was let in. */
   const admitted = new Set<string>();
   const refusals: string[] = [];
