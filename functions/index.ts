@@ -2,11 +2,15 @@
 import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
 import { type Deployment, deploymentVariable } from '../lib/aws/deployment.ts';
 import { createTelemetry } from '../lib/aws/telemetry.ts';
+import { removeScratchFolders } from '../lib/helm/scratch.ts';
 import { lambdaHost } from '../lib/hosts/lambda/host.ts';
 import { deadLettersHandler } from './dead-letters.ts';
 import { initHandler } from './init.ts';
 import { reconcileHandler } from './reconcile.ts';
 import { watchHandler } from './watch.ts';
+
+// Lambda keeps /tmp when it restarts a process that crashed or timed out.
+removeScratchFolders();
 
 const deployment = JSON.parse(process.env[deploymentVariable] ?? '') as Deployment;
 const { logger, log, measure } = createTelemetry(deployment.name);

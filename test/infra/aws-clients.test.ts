@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { ecrLogin } from '../../lib/aws/ecr.ts';
+import { inScratchFolder } from '../../lib/helm/scratch.ts';
 import { sqsClientFor } from '../../lib/queue/queues.ts';
 import { lambdaHost } from '../../lib/hosts/lambda/host.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
@@ -59,11 +61,12 @@ test('through an hour, each token that is handed out has at least 10 minutes lef
   assert.equal(tokens.size, 15);
 });
 
+const kubeconfig = (token) =>
+  `\uFEFFcurrent-context: a\r\ncontexts: [{name: a, context: {cluster: a, user: a}}]\r\n` +
+  `clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]\r\nusers: [{name: a, user: {token: ${token}}}]\r\n`;
+
 test('a warm sandbox keeps its services, takes up a rotated kubeconfig, and outlasts a bad one', async (t) => {
   t.mock.timers.enable({ apis: ['Date'], now: Date.now() });
-  const kubeconfig = (token) =>
-    `\uFEFFcurrent-context: a\r\ncontexts: [{name: a, context: {cluster: a, user: a}}]\r\n` +
-    `clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]\r\nusers: [{name: a, user: {token: ${token}}}]\r\n`;
   const host = hostFor({ kubeconfigSecret: 'k3s' });
   const after5Minutes = (secret) => {
     aws.answers.GetSecretValue = () => secret;
@@ -76,6 +79,13 @@ test('a warm sandbox keeps its services, takes up a rotated kubeconfig, and outl
   const second = await after5Minutes({ SecretBinary: Buffer.from(kubeconfig('two')).toString('base64') });
   assert.equal((await second.kube.connection.credentials()).token, 'two');
 });
+
+test('a host leaves the temporary folders of other processes alone', () =>
+  inScratchFolder(async (folder) => {
+    aws.answers.GetSecretValue = () => ({ SecretString: kubeconfig('one') });
+    await hostFor({ kubeconfigSecret: 'k3s' }).services();
+    assert.ok(existsSync(folder));
+  }));
 
 test('a cluster that cannot be used is named, with the cause and without the secret', async () => {
   aws.answers.GetSecretValue = () => ({ SecretString: 'users: [{token: hunter2' });

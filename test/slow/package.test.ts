@@ -98,7 +98,15 @@ test('a CDK app imports the construct from the packed package, and synthesises',
   assert.match(await run(layer, 'bin/helm', 'version', '--short'), /^v4\./);
   assert.ok(existsSync(join(code, 'watches/charts/echo.apps.example.com/templates/echo.yaml')));
   const listExports = "console.log(Object.keys(await import('./index.mjs')).join())";
-  const load = ['HELMQ_DEPLOYMENT={"name":"demo"}', 'node', '--input-type=module', '--eval', listExports];
+  // Loading it clears helmq's folders out of the temporary one.
+  const load = [
+    `TMPDIR=${project}`,
+    'HELMQ_DEPLOYMENT={"name":"demo"}',
+    'node',
+    '--input-type=module',
+    '--eval',
+    listExports,
+  ];
   assert.equal(await run(code, 'env', ...load), 'deadLetters,init,reconcile,watch\n');
   const [mib] = (await run(assembly, 'du', '--summarize', '--block-size=1M', '.')).split('\t');
   assert.ok(Number(mib) < 250, `Lambda takes 250 MiB unzipped, and these are ${mib}`);

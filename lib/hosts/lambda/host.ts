@@ -1,7 +1,6 @@
 import { findCluster } from '../../aws/cluster.ts';
 import type { Deployment } from '../../aws/deployment.ts';
 import { messageOf, ReleaseError } from '../../failures/failure.ts';
-import { removeScratchFolders } from '../../helm/scratch.ts';
 import { reusedFor } from '../../util/reuse.ts';
 import type { Log } from '../../log/log.ts';
 import type { Services } from '../../reconcile/services.ts';
@@ -23,8 +22,6 @@ export function lambdaHost(deployment: Deployment, log: Log): Host {
     current?.services.kube.close();
     current?.services.queues.close();
     current = { version, services };
-    // Lambda keeps /tmp when it restarts a process that crashed or timed out.
-    removeScratchFolders();
     return services;
   };
 
