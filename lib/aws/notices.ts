@@ -7,12 +7,18 @@ import type { Deployment } from './deployment.ts';
 
 const formatVersion = '1';
 const maxSubjectLength = 99;
+const headlines = {
+  failing: 'is failing',
+  recovered: 'has recovered',
+  unhealthy: 'is unhealthy',
+  healthy: 'is healthy again',
+};
 
 const client = new SNSClient(clientOptions);
 
 /** The subject and the text are for a person, and the attributes for filter policies and programs. */
 export function formatNotice({ event, key, kind, message, failure }: Notice, deployment: string): PublishInput {
-  const state = event === 'recovered' ? 'has recovered' : failure?.kind === 'Blocked' ? 'is blocked' : 'is failing';
+  const state = event === 'failing' && failure?.kind === 'Blocked' ? 'is blocked' : headlines[event];
   const headline = `${kind} ${shortName(key)} ${state}`;
   const explain = ['helmq explain', key.name, ...(key.namespace ? ['-n', key.namespace] : [])].join(' ');
   const details = failure ? [`Failure: ${failure.kind}, at the ${failure.step} step, since ${failure.firstAt}`] : [];

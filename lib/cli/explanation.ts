@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
 import { fullHint } from '../failures/failure.ts';
 import type { Explanation, SourceLine, TemplatePlace, ValueOrigin, ValuePlace } from '../inspect/explanation.ts';
+import { healthReasons } from '../inspect/release-view.ts';
 import { roughly } from '../util/duration.ts';
 import { plainText } from '../util/text.ts';
 import type { Style } from './output.ts';
@@ -37,13 +38,21 @@ export function printExplanation(explanation: Explanation, stream: NodeJS.WriteS
         ]
       : [];
 
-  const { kind, cause, template, input, values, limits, timeline } = explanation;
+  const { kind, cause, health, template, input, values, limits, timeline } = explanation;
   const hint = fullHint(explanation);
   const sections: Section[] = [
     [kind ? 'Cause' : 'State', prose(cause)],
     ...place(template?.file.endsWith('.schema.json') ? 'Schema' : 'Template', template),
     ...place('Values', input),
     ...values.map((value): Section => ['Value', valueLines(value, paint)]),
+    [
+      'Health',
+      health && health.status !== 'Healthy'
+        ? [`${health.status}, for ${roughly(Date.now() - Date.parse(health.since))}`, ...healthReasons(health)].flatMap(
+            (line) => prose(line),
+          )
+        : [],
+    ],
     ['Hint', hint ? prose(hint, 'green') : []],
     ['Note', limits.flatMap((limit) => prose(limit, 'yellow'))],
     ['Timeline', timelineLines(timeline.slice(-timelineEntries), paint)],
@@ -54,8 +63,9 @@ export function printExplanation(explanation: Explanation, stream: NodeJS.WriteS
   stream.write(`${[headline(explanation, paint), ...blocks].join('\n\n')}\n`);
 }
 
-function headline({ release, ready, kind, action, step }: Explanation, paint: Paint): string {
+function headline({ release, ready, health, kind, action, step }: Explanation, paint: Paint): string {
   const name = paint('bold', plainText(release));
+  if (ready === 'True' && health?.status === 'Unhealthy') return `${name} is ready, but ${paint('red', 'unhealthy')}`;
   if (!kind) return `${name} ${ready === 'True' ? paint('green', 'is ready') : 'is not ready, and has not failed'}`;
   const outcome = kind === 'Blocked' ? 'blocked' : 'failed';
   const what = plainText([action, outcome, `at the ${step} step`].filter(Boolean).join(' '));

@@ -1,12 +1,15 @@
 import type { CauseGroup, DeadRelease } from '../inspect/cause-groups.ts';
 import {
   type FailureView,
+  headlineOf,
+  healthReasons,
   type Phase,
   type ReleaseDetail,
   type ReleaseView,
   titleOf,
 } from '../inspect/release-view.ts';
 import { roughly } from '../util/duration.ts';
+import type { HealthStatus } from '../release/health.ts';
 import { describeObject } from '../release/object.ts';
 import { plainText } from '../util/text.ts';
 import { paint, type Style } from './output.ts';
@@ -25,6 +28,13 @@ const phaseStyles: Record<Phase, Style> = {
   Disowned: 'dim',
 };
 
+const healthStyles: Record<HealthStatus, Style> = {
+  Healthy: 'green',
+  Progressing: 'cyan',
+  Unhealthy: 'red',
+  Unknown: 'dim',
+};
+
 const namespaceColumn: Column<ReleaseView> = { title: 'NAMESPACE', text: ({ namespace }) => namespace };
 const identityColumns: Column<ReleaseView>[] = [
   { title: 'NAME', text: ({ name }) => name },
@@ -40,7 +50,12 @@ export function releaseColumns(withNamespace: boolean): Column<ReleaseView>[] {
     { title: 'CHART', text: ({ chart }) => chart && `${chart.name}-${chart.version}`, wide: true },
     { title: 'RELEASE', text: ({ helmRelease: it }) => it && `${it.storageNamespace}/${it.name}`, wide: true },
     { title: 'AGE', text: ({ createdAt }) => age(createdAt) },
-    { title: 'MESSAGE', text: ({ message }) => message },
+    {
+      title: 'HEALTH',
+      text: ({ health }) => health?.status,
+      style: ({ health }) => healthStyles[health?.status ?? 'Unknown'],
+    },
+    { title: 'MESSAGE', text: headlineOf },
   ];
 }
 
@@ -90,7 +105,7 @@ export function printDeadLetter(view: DeadRelease): void {
 }
 
 export function printDetail(detail: ReleaseDetail): void {
-  const { state, chart, helmRelease, rollout, failure, nextPassAt, revisions, earlierFailures } = detail;
+  const { state, health, chart, helmRelease, rollout, failure, nextPassAt, revisions, earlierFailures } = detail;
   const stored =
     helmRelease?.storageNamespace === helmRelease?.namespace ? '' : `, stored in ${helmRelease?.storageNamespace}`;
   const waiting = rollout?.waitingFor ? `, waiting for ${rollout.waitingFor}` : '';
@@ -102,6 +117,13 @@ export function printDetail(detail: ReleaseDetail): void {
     ['Message', failure && !isUnserved ? undefined : detail.message],
     ...(failure ? failureFields(failure) : []),
     ['Dead letter', ago(detail.deadLetteredAt)],
+    [
+      'Health',
+      health && `${health.status}, for ${age(health.since)}`,
+      health ? healthStyles[health.status] : undefined,
+    ],
+    ['Reason', health?.status === 'Healthy' ? undefined : health && healthReasons(health).join('\n')],
+    ['Drift', detail.drift.join('\n')],
     [
       'Rollout',
       rollout && `${rollout.action} at the ${rollout.step} step, started ${ago(rollout.startedAt)}${waiting}`,

@@ -13,7 +13,7 @@ export interface Inputs {
   /** Reads an object whose changes should wake nothing. */
   peek(type: ResourceType, namespace: string, name: string): Promise<KubeObject | undefined>;
   /** Every object of a kind, in a namespace or in all. Their changes wake nothing. */
-  list?(type: ResourceType, namespace?: string): Promise<KubeObject[]>;
+  list?(type: ResourceType, namespace?: string, metadataOnly?: boolean): Promise<KubeObject[]>;
   /** Whether `helmq init` installed the kind's CRD, and so no other controller serves it. */
   ownsCrd(type: ResourceType): Promise<boolean>;
   apiServer?: { url: string; ca?: string };

@@ -7,7 +7,9 @@ import { shortName } from '../release/key.ts';
 import { describeObject, refOf } from '../release/object.ts';
 import { faultOf } from '../rollout/fault.ts';
 import type { Explanation, Findings } from './explanation.ts';
+import { healthHint } from './health-hint.ts';
 import { Inspection, type Inspector } from './inspection.ts';
+import { healthView } from './release-view.ts';
 import { liveSubject } from './subjects.ts';
 import { timelineOf } from './timeline.ts';
 import { trace, untraced } from './trace/trace.ts';
@@ -30,6 +32,7 @@ export async function explainRelease(
     release,
     ready: unserved && !state.failure ? 'Unknown' : verdict.status,
     cause,
+    health: (unserved ? null : healthView(state)) ?? undefined,
     kind,
     step,
     action,
@@ -42,7 +45,7 @@ export async function explainRelease(
 
 async function findingsFor(cluster: Cluster, found: ReleaseRecord): Promise<Findings> {
   const { failure, resource } = found.record.state;
-  if (!failure) return { values: [], limits: [] };
+  if (!failure) return { values: [], limits: [], hint: healthHint(found.record.state) };
   let subject;
   try {
     subject = await liveSubject(cluster.kube, cluster.dialects, found);

@@ -1,6 +1,7 @@
 import type { Action, FailureKind, Step } from '../failures/failure.ts';
 import type { ObjectRef } from '../release/object.ts';
 import type { Verdict } from '../release/verdict.ts';
+import type { HealthView } from './release-view.ts';
 
 /** Keys and list indexes. A key may hold dots. */
 export type ValuePath = (string | number)[];
@@ -66,6 +67,8 @@ export interface Explanation extends Findings {
   ready: Verdict['status'];
   /** The failure's own words or, where there is none, the release's state. */
   cause: string;
+  /** Absent while no revision is installed. */
+  health?: HealthView;
   /** These four are absent unless the release is failing. */
   kind?: FailureKind;
   step?: Step;

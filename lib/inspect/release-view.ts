@@ -4,8 +4,9 @@ import type { Heartbeat } from '../records/heartbeat.ts';
 import { pendingRetry } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { isDeadLetter } from '../records/store.ts';
+import { type HealthStatus, shownHealth } from '../release/health.ts';
 import type { ObjectRef } from '../release/object.ts';
-import type { Revision, RevisionStatus } from '../release/state.ts';
+import type { ReleaseState, Revision, RevisionStatus } from '../release/state.ts';
 import { isUnserved, unservedMessage } from './unserved.ts';
 
 /** Those that most need a person come first. */
@@ -37,6 +38,14 @@ export interface FailureView {
   lastAt: string;
 }
 
+export interface HealthView {
+  status: HealthStatus;
+  message: string;
+  since: string;
+  /** The first few objects that are not healthy, the worst first. */
+  objects: (NonNullable<FailureView['object']> & { message: string })[];
+}
+
 export interface ReleaseView {
   /** The resource's `plural.group`. */
   resource: string;
@@ -46,6 +55,8 @@ export interface ReleaseView {
   state: Phase;
   ready: boolean;
   message: string;
+  /** Null while no revision is installed. */
+  health: HealthView | null;
   /** The generation of the resource that all this describes. */
   observedGeneration: number | null;
   helmRelease: { name: string; namespace: string; storageNamespace: string } | null;
@@ -82,6 +93,8 @@ export interface ReleaseDetail extends ReleaseView {
   revisions: RevisionView[];
   earlierFailures: FailureView[];
   objects: NonNullable<FailureView['object']>[];
+  /** How objects differ from the release, where that is checked and is not repaired. */
+  drift: string[];
   warnings: string[];
   notes: string[];
 }
@@ -113,6 +126,7 @@ export function releaseView(found: ReleaseRecord, heartbeat?: Heartbeat): Releas
     state: phase,
     ready: phase !== 'Unserved' && verdict.status === 'True',
     message: phase === 'Unserved' ? unservedMessage(found) : verdict.message,
+    health: phase === 'Unserved' ? null : healthView(state),
     observedGeneration: state.resource?.generation ?? null,
     helmRelease: target
       ? { name: target.name, namespace: target.namespace, storageNamespace: target.storageNamespace }
@@ -150,9 +164,31 @@ export function releaseDetail(found: ReleaseRecord, heartbeat?: Heartbeat): Rele
     })),
     earlierFailures: state.earlierFailures.map(failureView),
     objects: state.inventory.map(objectView),
+    drift: state.drift && !state.drift.repaired ? (state.drift.contested ?? state.drift.changes) : [],
     warnings: state.warnings,
     notes: state.notes,
   };
+}
+
+export function healthView(state: ReleaseState): HealthView | null {
+  const health = shownHealth(state);
+  if (!health) return null;
+  const { status, message, since, problems } = health;
+  return {
+    status,
+    message,
+    since,
+    objects: problems.map(({ object, text }) => ({ ...objectView(object), message: text })),
+  };
+}
+
+export function healthReasons({ message, objects }: HealthView): string[] {
+  return objects.length > 0 ? objects.map((object) => object.message) : [message];
+}
+
+/** For a list. A release that is Ready has little to say, unless it is not healthy. */
+export function headlineOf({ ready, health, message }: ReleaseView): string {
+  return ready && health && health.status !== 'Healthy' ? health.message : message;
 }
 
 function chartView({ chartName, chartVersion, appVersion }: Revision): ChartView {

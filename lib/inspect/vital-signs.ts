@@ -4,7 +4,7 @@ import type { ReleaseRecord } from '../records/record.ts';
 import { isDeadLetter } from '../records/store.ts';
 import { roughly } from '../util/duration.ts';
 import { counted } from '../util/text.ts';
-import { phaseOf, phases } from './release-view.ts';
+import { phaseOf, phases, releaseView } from './release-view.ts';
 import { isUnserved, kindOf } from './unserved.ts';
 
 export interface Finding {
@@ -28,7 +28,11 @@ export function watcherFindings(heartbeat: Heartbeat | undefined, now: number): 
       message: `cannot watch ${kind}: ${fault}`,
     };
   });
-  return [{ status: 'ok', message: `alive, ${last}` }, ...faults];
+  const polled = Object.entries(heartbeat.polled ?? {}).map(([kind, fault]): Finding => ({
+    status: 'warning',
+    message: `cannot watch ${kind}, so releases that have any are polled for drift and health: ${fault}`,
+  }));
+  return [{ status: 'ok', message: `alive, ${last}` }, ...faults, ...polled];
 }
 
 /** `unseen` has the time of the last change to each resource that no worker has looked at since. */
@@ -60,11 +64,14 @@ export function workersFinding(
 export function releasesFinding(records: ReleaseRecord[], heartbeat?: Heartbeat): Finding {
   const byPhase = Map.groupBy(records, (found) => phaseOf(found, heartbeat));
   const counts = phases.flatMap((phase) => (byPhase.has(phase) ? `${byPhase.get(phase)?.length} ${phase}` : []));
+  const unhealthy = records.filter((found) => releaseView(found, heartbeat).health?.status === 'Unhealthy').length;
   const dead = records.filter(isDeadLetter).length;
   return {
-    status: records.some(({ record }) => record.state.failure) ? 'warning' : 'ok',
+    status: unhealthy > 0 || records.some(({ record }) => record.state.failure) ? 'warning' : 'ok',
     message:
-      (counts.join(', ') || 'none yet') + (dead > 0 ? `; ${counted(dead, 'dead letter')}: see helmq dlq list` : ''),
+      (counts.join(', ') || 'none yet') +
+      (unhealthy > 0 ? `; ${unhealthy} Unhealthy` : '') +
+      (dead > 0 ? `; ${counted(dead, 'dead letter')}: see helmq dlq list` : ''),
   };
 }
 

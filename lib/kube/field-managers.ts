@@ -29,3 +29,18 @@ function union(a: JsonObject, b: JsonObject): JsonObject {
   }
   return result;
 }
+
+/** Who, other than Helm, last wrote an object at one of these paths. A field that was removed has no owner, so failing that it is the last writer. */
+export function otherWriterOf(entries: ManagedFields[], paths: string[][]): string | undefined {
+  const others = entries
+    .filter(({ manager = '', subresource }) => !helmManagers.includes(manager) && subresource !== 'status')
+    .toSorted((a, b) => (b.time ?? '').localeCompare(a.time ?? ''));
+  return (others.find(({ fieldsV1 = {} }) => paths.some((path) => owns(fieldsV1, path))) ?? others[0])?.manager;
+}
+
+/** A set names a list's items by their keys and not by their positions, so any item may be the one. */
+function owns(fields: JsonObject, [key, ...rest]: string[]): boolean {
+  if (key === undefined || Object.keys(fields).length === 0) return true;
+  const members = Object.entries(fields).filter(([name]) => name === `f:${key}` || /^[kv]:/.test(name));
+  return members.some(([, inner]) => isJsonObject(inner) && owns(inner, rest));
+}

@@ -1,177 +1,85 @@
+// Readiness says whether a rollout may go on. Health says how an object is doing afterwards.
 import type { KubeObject } from '../release/object.ts';
 import { valueAt } from '../util/json.ts';
+import { troubleOf } from './pod-trouble.ts';
 import {
-  conditionsOf,
-  explanationOf,
-  findCondition,
-  groupKindOf,
-  numberAt,
-  objectsAt,
-  textAt,
-} from './status-fields.ts';
+  completionOf,
+  countOf,
+  failed,
+  isPaused,
+  type Readiness,
+  readinessOf,
+  ready,
+  replicasOf,
+  shortfall,
+} from './readiness.ts';
+import { explanationOf, findCondition, groupKindOf, numberAt, textAt } from './status-fields.ts';
 
-export interface Health {
-  state: 'ready' | 'progressing' | 'failed';
-  message: string;
+const replicated = ['apps/Deployment', 'apps/StatefulSet', 'apps/ReplicaSet'];
+const workloads = [...replicated, 'apps/DaemonSet', 'batch/Job'];
+
+export function hasPods(object: KubeObject): boolean {
+  return workloads.includes(groupKindOf(object));
 }
 
-export const ready = (message = 'ready'): Health => ({ state: 'ready', message });
-export const progressing = (message: string): Health => ({ state: 'progressing', message });
-export const failed = (message: string): Health => ({ state: 'failed', message });
-
-const scheduleWindowMs = 15_000;
-
-const rules: Record<string, (object: KubeObject, now: number) => Health> = {
-  'apps/Deployment': deploymentHealth,
-  'apps/StatefulSet': statefulSetHealth,
-  'apps/DaemonSet': daemonSetHealth,
-  'apps/ReplicaSet': replicaSetHealth,
-  'apiextensions.k8s.io/CustomResourceDefinition': crdHealth,
-  '/Pod': podHealth,
-  'batch/Job': (job) =>
-    jobEnd(job) ?? (textAt(job, 'status', 'startTime') ? ready('started') : progressing('not started')),
-  '/PersistentVolumeClaim': (claim) =>
-    textAt(claim, 'status', 'phase') === 'Bound' ? ready() : progressing('not bound'),
-  '/Service': (service) =>
-    textAt(service, 'spec', 'type') === 'LoadBalancer' && !textAt(service, 'spec', 'clusterIP')
-      ? progressing('no cluster IP yet')
-      : ready(),
-};
-
-/** Readiness as kstatus defines it. To it a started Job and an ended Pod are ready; see `completionOf`. */
-export function healthOf(object: KubeObject, now: number): Health {
-  if (isPaused(object)) return ready('paused');
-  // A Job that its TTL is removing still shows how it ended.
-  const ended = groupKindOf(object) === 'batch/Job' ? jobEnd(object) : undefined;
-  if (object.metadata.deletionTimestamp) return ended ?? progressing('being deleted');
-  const { generation } = object.metadata;
-  const observed = numberAt(object, 'status', 'observedGeneration');
-  if (generation !== undefined && observed !== undefined && observed !== generation) {
-    return progressing(`its controller has seen generation ${observed}, not yet ${generation}`);
-  }
-  for (const condition of conditionsOf(object).filter(({ status }) => status === 'True')) {
-    if (condition.type === 'Reconciling') return progressing(explanationOf(condition) || 'reconciling');
-    if (condition.type === 'Stalled') return failed(explanationOf(condition) || 'stalled');
-  }
-  return (rules[groupKindOf(object)] ?? readyConditionHealth)(object, now);
-}
-
-/** A paused Deployment rolls nothing out, so Helm and Flux do not wait for it. */
-export function isPaused(object: KubeObject): boolean {
-  return groupKindOf(object) === 'apps/Deployment' && valueAt(object, ['spec', 'paused']) === true;
-}
-
-/** Whether a hook or an awaited Job has run to its end. */
-export function completionOf(object: KubeObject): Health {
+/** From the object alone, whatever the time, so that the watcher and a worker always agree. `failed` is unhealthy. */
+export function healthOf(object: KubeObject): Readiness {
   const kind = groupKindOf(object);
-  if (kind === 'batch/Job') return jobEnd(object) ?? progressing('not complete');
-  if (kind !== '/Pod') return ready();
-  const phase = textAt(object, 'status', 'phase');
-  if (phase === 'Failed') return failed(explanationOf(object.status) || 'the Pod failed');
-  return phase === 'Succeeded' ? ready('succeeded') : progressing(`the Pod is ${phase || 'Pending'}`);
+  if (kind === 'batch/Job') return valueAt(object, ['spec', 'suspend']) ? ready('suspended') : completionOf(object);
+  const readiness = readinessOf(object, 0);
+  if (object.metadata.deletionTimestamp) return readiness;
+  if (kind === '/Pod') return podHealth(object) ?? readiness;
+  if (hasPods(object)) return workloadHealth(object) ?? readiness;
+  const unready = findCondition(object, 'Ready', 'False');
+  const isAtWork = findCondition(object, 'Reconciling', 'True') ?? !isObserved(object);
+  return unready && !isAtWork ? failed(explanationOf(unready) || 'not ready') : readiness;
 }
 
-function readyConditionHealth(object: KubeObject): Health {
-  const condition = conditionsOf(object).find(
-    ({ type, status }) => type === 'Ready' && ['True', 'False', 'Unknown'].includes(status),
-  );
-  return !condition || condition.status === 'True' ? ready() : progressing(explanationOf(condition) || 'not ready');
+function isObserved(object: KubeObject): boolean {
+  const observed = numberAt(object, 'status', 'observedGeneration');
+  return observed === undefined || observed === object.metadata.generation;
 }
 
-export const countOf = (object: KubeObject, field: string): number => numberAt(object, 'status', field) ?? 0;
-export const replicasOf = (object: KubeObject): number => numberAt(object, 'spec', 'replicas') ?? 1;
-
-/** The first of the status counts that is below `wanted`. */
-export function shortfall(object: KubeObject, wanted: number, counts: Record<string, string>): Health | undefined {
-  const short = Object.entries(counts).find(([, field]) => countOf(object, field) < wanted);
-  return short && progressing(`${countOf(object, short[1])} of ${wanted} Pods ${short[0]}`);
-}
-
-function surplus(object: KubeObject): Health | undefined {
-  const extra = countOf(object, 'replicas') - replicasOf(object);
-  return extra > 0 ? progressing(`${extra} of ${countOf(object, 'replicas')} Pods still to be removed`) : undefined;
-}
-
-function deploymentHealth(deployment: KubeObject): Health {
-  const progress = conditionsOf(deployment).find(({ type }) => type === 'Progressing');
-  if (progress?.reason === 'ProgressDeadlineExceeded') return failed(explanationOf(progress));
-  const wanted = replicasOf(deployment);
-  const waiting =
-    shortfall(deployment, wanted, { created: 'replicas', updated: 'updatedReplicas' }) ??
-    surplus(deployment) ??
-    shortfall(deployment, wanted, { available: 'availableReplicas', ready: 'readyReplicas' });
-  if (waiting) return waiting;
-  // Without a deadline the controller writes no Progressing condition.
-  const hasDeadline = (numberAt(deployment, 'spec', 'progressDeadlineSeconds') ?? Infinity) < 2 ** 31 - 1;
-  if (hasDeadline && !(progress?.status === 'True' && progress.reason === 'NewReplicaSetAvailable')) {
-    return progressing('the new ReplicaSet is not available');
-  }
-  return findCondition(deployment, 'Available', 'True') ? ready() : progressing('not available');
-}
-
-function statefulSetHealth(set: KubeObject): Health {
-  if (textAt(set, 'spec', 'updateStrategy', 'type') === 'OnDelete') return ready();
-  const wanted = replicasOf(set);
-  const waiting = shortfall(set, wanted, { created: 'replicas', ready: 'readyReplicas' }) ?? surplus(set);
-  if (waiting) return waiting;
-  const partition = numberAt(set, 'spec', 'updateStrategy', 'rollingUpdate', 'partition');
-  if (partition !== undefined) return shortfall(set, wanted - partition, { updated: 'updatedReplicas' }) ?? ready();
-  const isUpdated = textAt(set, 'status', 'currentRevision') === textAt(set, 'status', 'updateRevision');
-  return (
-    shortfall(set, wanted, { current: 'currentReplicas' }) ?? (isUpdated ? ready() : progressing('still updating'))
-  );
-}
-
-function daemonSetHealth(set: KubeObject): Health {
-  const wanted = numberAt(set, 'status', 'desiredNumberScheduled');
-  if (wanted === undefined || numberAt(set, 'status', 'observedGeneration') === undefined) {
-    return progressing('its controller has not seen it yet');
-  }
-  const counts = {
-    scheduled: 'currentNumberScheduled',
-    updated: 'updatedNumberScheduled',
-    available: 'numberAvailable',
-    ready: 'numberReady',
-  };
-  return shortfall(set, wanted, counts) ?? ready();
-}
-
-function replicaSetHealth(set: KubeObject): Health {
-  const failure = findCondition(set, 'ReplicaFailure', 'True');
-  if (failure) return progressing(explanationOf(failure));
-  const counts = { created: 'fullyLabeledReplicas', available: 'availableReplicas', ready: 'readyReplicas' };
-  return shortfall(set, replicasOf(set), counts) ?? surplus(set) ?? ready();
-}
-
-function podHealth(pod: KubeObject, now: number): Health {
+function podHealth(pod: KubeObject): Readiness | undefined {
   const phase = textAt(pod, 'status', 'phase');
-  if (phase === 'Succeeded' || phase === 'Failed') return ready(`ended as ${phase}`);
-  if (phase === 'Running') {
-    if (findCondition(pod, 'Ready', 'True')) return ready();
-    const crashing = objectsAt(pod, 'status', 'containerStatuses').find(
-      (container) => textAt(container, 'state', 'waiting', 'reason') === 'CrashLoopBackOff',
-    );
-    if (crashing) return failed(`container ${textAt(crashing, 'name')} is in CrashLoopBackOff`);
-    return progressing('running but not ready');
-  }
-  const unscheduled = findCondition(pod, 'PodScheduled', 'False');
-  if (unscheduled?.reason !== 'Unschedulable') return progressing(`the Pod is ${phase || 'Pending'}`);
-  const isNew = now - Date.parse(pod.metadata.creationTimestamp ?? '') < scheduleWindowMs;
-  return (isNew ? progressing : failed)(explanationOf(unscheduled));
+  if (phase === 'Succeeded' || findCondition(pod, 'Ready', 'True')) return undefined;
+  const { text, isFault } = troubleOf(pod);
+  return isFault || phase === 'Failed' ? failed(text) : undefined;
 }
 
-function jobEnd(job: KubeObject): Health | undefined {
-  if (findCondition(job, 'Complete', 'True')) return ready('complete');
-  const failure = findCondition(job, 'Failed', 'True');
-  return failure && failed(explanationOf(failure) || 'the Job failed');
+function workloadHealth(workload: KubeObject): Readiness | undefined {
+  const isReplicated = replicated.includes(groupKindOf(workload));
+  if (isReplicated && replicasOf(workload) === 0) return ready('scaled to zero');
+  if (!isObserved(workload)) return undefined;
+  const refusal = findCondition(workload, 'ReplicaFailure', 'True');
+  if (refusal) return failed(explanationOf(refusal));
+
+  const wanted = isReplicated ? replicasOf(workload) : numberAt(workload, 'status', 'desiredNumberScheduled');
+  const lacking = shortfall(workload, wanted ?? 1, { ready: isReplicated ? 'readyReplicas' : 'numberReady' });
+  // These replace no Pod by themselves, so old Pods are no fault.
+  if (isPaused(workload) || textAt(workload, 'spec', 'updateStrategy', 'type') === 'OnDelete')
+    return lacking ?? ready();
+  const wasAvailable = findCondition(workload, 'Progressing', 'True')?.reason === 'NewReplicaSetAvailable';
+  return wasAvailable && lacking && countOf(workload, 'readyReplicas') === 0 ? failed(lacking.message) : undefined;
 }
 
-function crdHealth(crd: KubeObject): Health {
-  for (const condition of conditionsOf(crd)) {
-    const { type, status, reason } = condition;
-    if (type === 'Established' && status === 'True') return ready();
-    const isRefusal = type === 'NamesAccepted' || (type === 'Established' && reason !== 'Installing');
-    if (isRefusal && status === 'False') return failed(explanationOf(condition));
-  }
-  return progressing('not established');
+/** The workload that a Pod belongs to, as `Deployment/apps/web`. A Deployment's ReplicaSet is named after it. */
+export function workloadOf({ metadata: { namespace, ownerReferences, labels } }: KubeObject): string | undefined {
+  const owner = ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return undefined;
+  const suffix = `-${labels?.['pod-template-hash']}`;
+  return owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)
+    ? `Deployment/${namespace}/${owner.name.slice(0, -suffix.length)}`
+    : `${owner.kind}/${namespace}/${owner.name}`;
+}
+
+/** What is wrong with a workload's Pod, in one word that stays the same through a crash loop or a run of failed pulls. */
+export function faultOfPod(pod: KubeObject): string | undefined {
+  // A Pod that has ended is replaced, or its Job says that it failed.
+  const hasEnded = ['Succeeded', 'Failed'].includes(textAt(pod, 'status', 'phase'));
+  if (hasEnded || pod.metadata.deletionTimestamp || findCondition(pod, 'Ready', 'True')) return undefined;
+  const { isFault, log, text } = troubleOf(pod);
+  if (!isFault) return undefined;
+  if (log) return 'crash';
+  return findCondition(pod, 'PodScheduled', 'False') ? 'scheduling' : /Image/.test(text) ? 'image' : 'start';
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ObjectRef } from '../release/object.ts';
 import type { KubeClient } from './client.ts';
 import { explanationOf, numberAt } from './status-fields.ts';
@@ -27,6 +28,7 @@ const failureReasons = [
 
 // A controller records this many Events about one object, and then drops most of the rest.
 const eventBurst = 25;
+const eventLagMs = [100, 400, 1500];
 
 export function hasTtl(job: KubeObject): boolean {
   return numberAt(job, 'spec', 'ttlSecondsAfterFinished') !== undefined;
@@ -41,6 +43,17 @@ export function removalOf(job: KubeObject): string {
 export function eventsOfJob(kube: KubeClient, { namespace, name }: ObjectRef): Promise<JobEvent[]> {
   const fieldSelector = `involvedObject.kind=Job,involvedObject.name=${name}`;
   return kube.list<JobEvent>({ type: events, namespace }, { fieldSelector });
+}
+
+/** How a Job that is gone ended. `mayLag` if its TTL may have removed it before the Event of its end was written. */
+export async function readEnding(kube: KubeClient, job: ObjectRef, run: JobRun, mayLag: boolean): Promise<JobEnding> {
+  let ending = endingOf(await eventsOfJob(kube, job), run);
+  for (const pause of mayLag ? eventLagMs : []) {
+    if (ending.state === 'complete' || ending.state === 'failed') break;
+    await sleep(pause, undefined, { signal: kube.scope.signal });
+    ending = endingOf(await eventsOfJob(kube, job), run);
+  }
+  return ending;
 }
 
 export function endingOf(all: JobEvent[], run: JobRun): JobEnding {

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { KubeObject, ObjectMeta } from '../release/object.ts';
+import { fromJson } from '../util/json.ts';
 import { acceptMetadata, type Address, type KubeClient, pathOf } from './client.ts';
 import { type ApiStatus, KubeError } from './error.ts';
 
@@ -17,6 +18,8 @@ interface WatchOptions {
   labelSelector?: string;
   /** When the server is to end the watch. */
   timeoutSeconds?: number;
+  /** Called once the server has accepted the watch. */
+  onOpen?: () => void;
 }
 
 export async function* watchMetadata(
@@ -33,7 +36,7 @@ export async function* watchMetadata(
 export async function* watchObjects<T>(
   kube: KubeClient,
   address: Address,
-  { timeoutSeconds = defaultSeconds, ...options }: WatchOptions,
+  { timeoutSeconds = defaultSeconds, onOpen, ...options }: WatchOptions,
   accept?: string,
 ): AsyncIterable<{ type: MetadataEvent['type']; object: T }> {
   const response = await kube.open({
@@ -44,11 +47,11 @@ export async function* watchObjects<T>(
     // No bookmark is promised, so a sound watch may be silent until the server ends it. Only a dead one stays so.
     silenceMs: timeoutSeconds * 1100 + 2000,
   });
+  onOpen?.();
   const startedAt = Date.now();
   try {
     for await (const line of createInterface({ input: response })) {
-      const event = JSON.parse(line) as
-        { type: 'ERROR'; object: ApiStatus } | { type: MetadataEvent['type']; object: T };
+      const event = fromJson(line) as { type: 'ERROR'; object: ApiStatus } | { type: MetadataEvent['type']; object: T };
       if (event.type === 'ERROR') throw new KubeError(event.object.code ?? 500, event.object);
       yield event;
     }

@@ -11,6 +11,10 @@ export interface WorkMessage {
   dueAt?: string;
   /** A worker that could not unlock the release has ended. This is its name in the lock. */
   endedHolder?: string;
+  /** Why the watcher sent it, where the worker cannot tell from the record. It is dropped if `record` is not the record's version. */
+  objects?: { record: string; need: 'health' | 'drift'; isChanged: boolean };
+  /** The source to poll, as this release would. */
+  poll?: string;
 }
 
 export interface DeadLetter {
@@ -37,7 +41,17 @@ const key = z
   .pipe(z.custom<ReleaseKey>((parsed) => parsed !== undefined));
 const note = { reason: z.string(), time: z.string() };
 const messageSchema = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('work'), key, dueAt: z.string().optional(), endedHolder: z.string().optional() }),
+  z.object({
+    type: z.literal('work'),
+    key,
+    dueAt: z.string().optional(),
+    endedHolder: z.string().optional(),
+    objects: z.object({ record: z.string(), need: z.enum(['health', 'drift']), isChanged: z.boolean() }).optional(),
+    poll: z
+      .string()
+      .regex(/^[0-9a-f]+$/)
+      .optional(),
+  }),
   z.object({ type: z.literal('dead-letter'), key, digest: z.string(), ...note }),
   z.object({ type: z.literal('garbled'), body: z.string(), ...note }),
 ]);

@@ -63,7 +63,8 @@ export function clusterInputs(kube: KubeClient, references: References = {}, wat
       const id = referenceId({ type, namespace, name });
       return watched.has(id) ? watched.get(id) : kube.get({ type, namespace, name });
     },
-    list: async (type, namespace?) => (await kube.list({ type, namespace }).catch(ignoring(404))) ?? [],
+    list: async (type, namespace, metadataOnly) =>
+      (await kube.list({ type, namespace }, { metadataOnly }).catch(ignoring(404))) ?? [],
     ownsCrd: (type) => ownsCrd(kube, type),
     apiServer: { url: kube.connection.server, ca: kube.connection.ca },
   };

@@ -8,7 +8,7 @@ import { timestamp } from '../util/duration.ts';
 import { sameJson } from '../util/json.ts';
 import { shortened } from '../util/text.ts';
 import { clusterInputs } from './references.ts';
-import { writeStatus } from './status.ts';
+import { withdrawHealth, writeStatus } from './status.ts';
 import type { Worker } from './worker.ts';
 
 /** Writes the statuses and the Events. One that cannot be written stops no other. Resolves to true if all were. */
@@ -19,10 +19,14 @@ export async function report(worker: Worker, pass: Pass): Promise<boolean> {
   const kube = services.kube.scoped({ beforeWrite: lock.assertHeld });
   // Otherwise the status is another controller's to write, or the resource is gone.
   const hasStatus = observed.resource.presence === 'present' && observed.resource.isManaged && !observed.ending?.isOver;
+  const isHandedBack =
+    observed.resource.presence === 'present' && !observed.resource.isManaged && !observed.resource.isDeleting;
   const tasks = {
-    status: async () => hasStatus && writeStatus(worker, kube, state),
+    status: async () => (hasStatus ? writeStatus(worker, kube, state) : isHandedBack && withdrawHealth(worker, kube)),
     "sources' status": async () =>
-      hasStatus && dialect.report?.(resource, state, clusterInputs(kube, {}, worker.watched), kube),
+      hasStatus &&
+      !observed.isHealthOnly &&
+      dialect.report?.(resource, state, clusterInputs(kube, {}, worker.watched), kube),
     Event: () => recordEvents(worker, kube, pass),
   };
   let complete = true;

@@ -1,7 +1,8 @@
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/error.ts';
-import { conditionsOf } from '../release/conditions.ts';
+import { type Condition, conditionsOf, withTransitionTimes } from '../release/conditions.ts';
+import { shownHealth } from '../release/health.ts';
 import { type JsonObject, sameJson } from '../util/json.ts';
 import { apiVersionOf, type KubeObject } from '../release/object.ts';
 import type { ReleaseState } from '../release/state.ts';
@@ -9,6 +10,7 @@ import type { Worker } from './worker.ts';
 
 // Most rollouts are over sooner, and then write their status once.
 const progressAfterMs = 2000;
+const healthy = 'Healthy';
 
 /** Writes the dialect's status, if it would change. */
 export function writeStatus(worker: Worker, kube: KubeClient, state: ReleaseState): Promise<void> {
@@ -39,8 +41,35 @@ function isPlainlyBehind(resource: KubeObject): boolean {
   return conditions.length === 0 || (seen !== undefined && seen !== resource.metadata.generation);
 }
 
+/** Every kind of resource has the same `Healthy` condition, after its own. */
 function presentStatus({ dialect, resource }: Worker, state: ReleaseState): JsonObject {
-  return dialect.status(resource, state, Date.now());
+  const now = Date.now();
+  const status = dialect.status(resource, state, now);
+  const own = conditionsOf({ ...resource, status }).filter(({ type }) => type !== healthy);
+  const health = shownHealth(state);
+  if (!health) return { ...status, conditions: own };
+  const condition: Condition = {
+    type: healthy,
+    status: health.status === 'Healthy' ? 'True' : health.status === 'Unhealthy' ? 'False' : 'Unknown',
+    reason: health.status,
+    message: health.message,
+    observedGeneration: state.resource?.generation,
+  };
+  return { ...status, conditions: [...own, ...withTransitionTimes([condition], resource, now)] };
+}
+
+/** The controller that gets a resource back would keep helmq's last word on its health for ever. */
+export async function withdrawHealth({ resource, resourceAddress }: Worker, kube: KubeClient): Promise<void> {
+  const index = conditionsOf(resource).findIndex(({ type }) => type === healthy);
+  if (index < 0) return;
+  const path = `/status/conditions/${index}`;
+  const patch = [
+    { op: 'test', path: `${path}/type`, value: healthy },
+    { op: 'remove', path },
+  ];
+  await kube
+    .patch({ ...resourceAddress, subresource: 'status' }, 'json', patch, { metadataOnly: true })
+    .catch(ignoring(404, 422));
 }
 
 async function send(worker: Worker, kube: KubeClient, status: JsonObject): Promise<void> {

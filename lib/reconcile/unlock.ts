@@ -1,5 +1,7 @@
 import { messageOf } from '../failures/failure.ts';
-import { referenceId, type References } from '../records/published.ts';
+import { type Look, nextFollowed } from '../records/followed.ts';
+import { publishedIn, referenceId, type References } from '../records/published.ts';
+import { nextHealthLookAt } from '../release/health.ts';
 import type { Pass } from '../release/observation.ts';
 import { timestamp } from '../util/duration.ts';
 import { report } from './report.ts';
@@ -10,11 +12,11 @@ const maxDelayMs = 60_000;
 const lateMs = 5000;
 const reportAgainMs = 10_000;
 
-/** Reports on a pass that has ended, saves its state, and publishes what should wake the release next. */
-export async function unlock(worker: Worker, pass: Pass, seen: string): Promise<void> {
+/** Reports on a pass that has ended, saves its state, and publishes what should wake the release next. `isWoken` if its objects did. */
+export async function unlock(worker: Worker, pass: Pass, seen: string, isWoken: boolean): Promise<void> {
   const { services, lock, signal, log } = worker;
   const { state, observed } = pass;
-  const { isOver = false, dueAt: plannedAt, unsent = [] } = observed.ending ?? {};
+  const { isOver = false, dueAt: plannedAt, poll, unsent = [] } = observed.ending ?? {};
   const isReported = (await report(worker, pass)) && unsent.length === 0;
   if (isOver) return lock.deleteRecord();
 
@@ -22,9 +24,11 @@ export async function unlock(worker: Worker, pass: Pass, seen: string): Promise<
   const dueAt = isReported ? plannedAt : Math.min(plannedAt ?? Infinity, now + reportAgainMs);
   const isSoon = dueAt !== undefined && dueAt - now < maxDelayMs && !signal.aborted;
   const { retryToken } = observed.resource;
+  const inputs = { seen, references: { ...worker.references, ...storageReferences(worker, pass) }, poll };
   const published = {
-    seen,
-    references: { ...worker.references, ...storageReferences(worker, pass) },
+    // A look at health has read none of these, so what the last whole pass saw of them stands.
+    ...(!observed.isHealthOnly && inputs),
+    objects: nextFollowed(publishedIn(lock.record.metadata)?.objects, lookOf(worker, pass, isWoken, now), now),
     wakeAt: isSoon ? dueAt + lateMs : dueAt,
     failing: state.alerted,
     ...(retryToken && { retried: retryToken }),
@@ -36,6 +40,20 @@ export async function unlock(worker: Worker, pass: Pass, seen: string): Promise<
     .catch((error: unknown) => {
       log.warn('cannot send the delayed message, so the watcher will wake the release', { error: messageOf(error) });
     });
+}
+
+function lookOf(worker: Worker, pass: Pass, isWoken: boolean, now: number): Look {
+  const { state, observed } = pass;
+  const { sightings, hook, isPartial } = worker.context(pass).seen;
+  const checksDrift = observed.drift !== undefined && !observed.spec?.isDriftPolled;
+  const all = hook && state.rollout ? [hook, ...sightings] : sightings;
+  return {
+    sightings: checksDrift ? all : all.map((sighting) => ({ ...sighting, content: undefined })),
+    ...{ isWoken, isPartial, checksDrift: checksDrift || undefined, pollMs: observed.ending?.pollMs },
+    healthAt: nextHealthLookAt(state.health, observed.settings, now),
+    isHealthOnly: observed.isHealthOnly ?? false,
+    hasWritten: observed.hasWritten ?? false,
+  };
 }
 
 /** Wakes a release that is at rest when anyone else changes its newest revision, or adds one. */

@@ -15,6 +15,8 @@ export interface Heartbeat {
   kinds: ResourceType[];
   /** Kinds that cannot be watched, with the reason. */
   faults: Record<string, string>;
+  /** Kinds of releases' objects that cannot be watched, with the reason. Releases that have any are polled. */
+  polled?: Record<string, string>;
 }
 
 export const heartbeatMs = 20_000;

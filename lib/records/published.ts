@@ -1,6 +1,8 @@
 import type { Address } from '../kube/client.ts';
 import { digestOf } from '../util/json.ts';
 import { type ObjectMeta, typeName } from '../release/object.ts';
+import type { Poll } from '../release/polls.ts';
+import type { Followed } from './followed.ts';
 
 export const annotations = {
   /** Written by workers: the `Published` facts, as JSON. */
@@ -27,6 +29,9 @@ export interface Published {
   retried?: string;
   /** A person has been told that the release is failing. */
   failing?: boolean;
+  /** Absent only in what older versions of helmq wrote. */
+  objects?: Followed;
+  poll?: Poll;
 }
 
 /** In a reference, stands for every object of a kind in one namespace, or of a kind that has none. */

@@ -1,8 +1,11 @@
 import type { Fault, RolloutStep, Step } from '../failures/failure.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { ResolvedChart } from './chart.ts';
+import type { Drift, DriftFindings } from './drift.ts';
 import type { Occurrence, RecheckPolicy } from './failures.ts';
+import type { HealthFindings } from './health.ts';
 import type { HistoryEntry, Mark } from './history.ts';
+import type { Notice } from './notice.ts';
 import type { ObjectRef } from './object.ts';
 import type {
   AbandonedHook,
@@ -57,6 +60,12 @@ export interface Sent {
   fellBack: boolean;
 }
 
+/** `isFollowed` if the watcher will see the end of the wait. */
+export interface Awaiting {
+  waitingFor?: string;
+  isFollowed?: boolean;
+}
+
 /** The revisions that a command wrote, as they are now. */
 export interface Written {
   written: HistoryEntry[];
@@ -70,7 +79,7 @@ export interface Effects {
   'show-progress': Does;
   pause: Does<{ ms: number }>;
   'send-dead-letter': Does;
-  notify: Does<{ event: 'failing' | 'recovered' }>;
+  notify: Does<Pick<Notice, 'event'>>;
 
   // The resource and its inputs.
   'read-spec': Does<unknown, { spec: ReleaseSpec; inputs: string }>;
@@ -117,13 +126,17 @@ export interface Effects {
     { rollout: ApplyRollout; positions: number[] },
     Sent & { refusals: { position: number; fault: Fault }[] }
   >;
-  'check-ready': Does<{ rollout: ApplyRollout; isOverdue: boolean }, { waitingFor?: string }>;
+  'check-ready': Does<{ rollout: ApplyRollout; isOverdue: boolean }, Awaiting>;
   'check-gone': Does<{ rollout: Rollout; objects: ObjectRef[]; isOverdue: boolean }, { waitingFor?: string }>;
   'find-hook-objects': Does<HooksAt, { found?: Named }>;
   'create-hook': Does<HookAt, Sent & { uids: Record<string, string> }>;
-  'check-hook': Does<HookAt & { isOverdue: boolean }, { waitingFor?: string }>;
+  'check-hook': Does<HookAt & { isOverdue: boolean }, Awaiting>;
   'check-abandoned-hook': Does<HookAt, AbandonedHook>;
-  'check-drift': Does<{ spec: ReleaseSpec; policy: DriftPolicy; revision: number }, string[]>;
+  'check-drift': Does<
+    { spec: ReleaseSpec; policy: DriftPolicy; revision: number; repairs: Drift['repairs'] },
+    DriftFindings
+  >;
+  'check-health': Does<{ revision: number; isOverdue: boolean }, HealthFindings>;
   'find-missing': Does<{ spec: ReleaseSpec; revision: number; create: boolean }, Named[]>;
   'hand-over': Does<{ withFields: boolean }>;
   /** For hooks, `found` is an object that has not gone yet. `isCutShort` if the time slice ended with objects left. */
@@ -150,6 +163,8 @@ export interface Changes {
     isDisowned?: boolean;
     delayed?: DelayedValues;
   }>;
+  /** Ends a pass that looked at health alone. */
+  'end-look': Does;
 
   /** Has `decide` treat a fault that it found itself like one that a command met. */
   fail: Does<{ fault: Fault }>;
@@ -233,6 +248,8 @@ const stepless = new Set<CommandName>([
   'summarise-revisions',
   'send-dead-letter',
   'notify',
+  'check-health',
+  'end-look',
 ]);
 
 /** The step that a failure or a crash during a command belongs to. Undefined if it stays the one before. */

@@ -12,7 +12,7 @@ interface Identity {
 /** Of everything that could give an attempt another outcome. The UID keeps it from confirming a guessed secret. */
 export function inputsDigest(
   { uid, generation }: Identity,
-  { digestedAs, crdFolder, ...present }: ReleaseSpec,
+  { digestedAs, crdFolder, isDriftPolled, configured, ...present }: ReleaseSpec,
 ): string {
   const spec = { ...present, ...digestedAs };
   const { refreshToken, rules, ...source } = spec.chart;

@@ -1,9 +1,11 @@
 import type { Fault, Step } from '../failures/failure.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Command } from './commands.ts';
+import type { DriftFindings } from './drift.ts';
 import type { HistoryEntry } from './history.ts';
 import type { HookInfo } from './hooks.ts';
 import type { ObjectRef } from './object.ts';
+import type { Poll } from './polls.ts';
 import type { Actor, ReleaseSpec, ReleaseTarget, Removal } from './spec.ts';
 import type { ApplyRollout, DelayedValues, ReleaseState, Requests, Revision } from './state.ts';
 
@@ -127,6 +129,7 @@ export interface StepFacts {
   enteredAt: number;
   isDone?: boolean;
   waitingFor?: string;
+  isFollowed?: boolean;
   /** The positions of the objects that this pass has sent, and why any was refused. */
   sent?: number[];
   refusals?: Fault[];
@@ -159,6 +162,10 @@ export interface Ending {
   /** helmq has no more to do with the resource, so its record goes. */
   isOver: boolean;
   dueAt?: number;
+  /** How often to look at the objects, if the watcher cannot follow them. */
+  pollMs?: number;
+  /** The source's answer, if a poll is to wake the release only with another. */
+  poll?: Poll;
   /** The dead letter or the notice could not be sent. */
   unsent: Command['do'][];
 }
@@ -175,6 +182,8 @@ export interface Given {
   crashes?: { step: Step; count: number };
   /** When the record said that this pass was due. */
   dueAt?: string;
+  /** Only the objects' health has changed, so the pass reports that and does nothing else. */
+  isHealthOnly?: boolean;
 }
 
 /** All that a pass has learned. A field that is not set has not been read, and `decide` asks for it if it matters. */
@@ -222,9 +231,8 @@ export interface Observation extends Given {
   draft?: Draft;
   contents?: Contents;
   step: StepFacts;
-  /** This pass has worked on a rollout. */
-  hasRolledOut?: boolean;
-  drift?: string[];
+  drift?: DriftFindings;
+  isHealthChecked?: boolean;
   missing?: Named[];
 
   /** The release's namespace or its rights are going away: no hook can run, and what is refused is left. */

@@ -7,18 +7,22 @@ import { deadlineOf } from './steps.ts';
 
 export interface PassOutcome {
   state: ReleaseState;
-  spec?: Pick<ReleaseSpec, 'intervalMs' | 'chart'>;
+  spec?: Pick<ReleaseSpec, 'intervalMs' | 'chart' | 'isDriftPolled'>;
   waiting?: Waiting;
+  /** The watcher will see the end of the wait, so looks are only a safety net. */
+  isFollowed?: boolean;
   /** A time by which the pass knows it must look again. */
   lookAgainAt?: number;
 }
 
 // An event wakes a Blocked release, so its own looks are only a safety net and start far apart.
 const blockedHeadStart = 5;
+// A resource that names no interval is polled at this many times the shortest.
+const intervalsWithoutOne = 10;
 
-/** When the release next needs a pass if nothing changes: the earliest of its wait, retry, alert, poll and interval. */
+/** When the release next needs a pass if nothing changes: the earliest of its wait, retry, alert and sweep. */
 export function nextDueAt(
-  { state, spec, waiting, lookAgainAt }: PassOutcome,
+  { state, spec, waiting, isFollowed, lookAgainAt }: PassOutcome,
   settings: Settings,
   now: number,
   random: number,
@@ -31,7 +35,10 @@ export function nextDueAt(
     ms === undefined ? undefined : after(Math.max(ms, settings.minInterval));
   const times = [lookAgainAt];
 
-  if (waiting) times.push(nextLookAt(waiting, settings, now));
+  if (waiting)
+    times.push(
+      isFollowed ? Math.min(now + settings.waitPollMax, waiting.deadline) : nextLookAt(waiting, settings, now),
+    );
   if (state.setbacks > 0) times.push(after(pauseAfterSetback(state, settings)));
   if (rollout?.failingSince) times.push(future(deadlineOf(rollout, rollout.failingSince)));
   if (failure?.kind === 'Blocked' && !state.alerted)
@@ -40,13 +47,21 @@ export function nextDueAt(
     const retryAt = failure?.retryAt ?? failure?.recheck?.dueAt;
     // A retry that is overdue is under way or has just met an obstacle, and those have their own times.
     if (retryAt !== undefined && !waiting && state.setbacks === 0) times.push(Date.parse(retryAt));
-    times.push(periodic(spec?.intervalMs));
+    if (failure ?? spec?.isDriftPolled) times.push(periodic(spec?.intervalMs));
+    if (!spec?.isDriftPolled) times.push(periodic(settings.sweep));
+    // Unless the release is failing, it shares its source's poll, which needs no pass.
     const pollAt = future(state.chart?.nextPollAt);
-    const pollMs = spec?.chart.exact && !failure ? undefined : spec?.chart.pollMs;
+    const pollMs = failure && spec?.chart.pollMs;
     if (pollMs !== undefined) times.push(periodic(pollAt === undefined ? pollMs : pollAt - now));
   }
   const earliest = Math.min(...times.filter((time) => time !== undefined));
   return Number.isFinite(earliest) ? Math.round(earliest) : undefined;
+}
+
+/** How soon to look at the objects again if the watcher cannot follow them. */
+export function objectPollMs({ spec, waiting }: PassOutcome, settings: Settings, now: number): number {
+  if (waiting) return Math.max(1, nextLookAt(waiting, settings, now) - now);
+  return Math.max(spec?.intervalMs ?? intervalsWithoutOne * settings.minInterval, settings.minInterval);
 }
 
 /** The longer something has taken, the less a late look costs. */

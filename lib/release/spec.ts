@@ -157,8 +157,12 @@ export interface ReleaseSpec {
   drift?: DriftPolicy;
   /** Revisions to keep; 0 keeps all. */
   maxHistory: number;
-  /** How often to look at a settled release. Unset, only events wake it. */
+  /** How often to look at a release that is failing, or whose objects cannot be followed. */
   intervalMs?: number;
+  /** Drift is checked at the interval alone, and with no interval only when an input changes. */
+  isDriftPolled?: boolean;
+  /** Values from helmq's own configuration, and whose they are. No event tells of a change, so the chart's poll does. */
+  configured?: { by: string; values: JsonObject };
   /** Remarks for the status, such as a field that has no effect here. */
   notes: string[];
   /** Fields that the same resource gave another value when digests were first stored. Only the digest reads this. */

@@ -1,5 +1,7 @@
 import type { Action, Failure, RolloutStep } from '../failures/failure.ts';
 import type { ResolvedChart } from './chart.ts';
+import type { Drift } from './drift.ts';
+import type { Health } from './health.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { ObjectRef } from './object.ts';
 import type {
@@ -210,7 +212,9 @@ export interface ReleaseState {
   /** A person has been told of the failure, and is owed word of the recovery. */
   readonly alerted?: boolean;
   /** What the last drift check found, where one is asked for. */
-  readonly drift?: { changes: string[]; repaired: boolean };
+  readonly drift?: Drift;
+  /** How the objects were doing at the last look. Unset while none is installed. */
+  readonly health?: Health;
   /** From the dialect, about the resource. */
   readonly notes: string[];
   /** From the last rollout, about its objects. */

@@ -36,7 +36,7 @@ export function verdictOf(state: ReleaseState): Verdict {
   const [revision] = state.revisions;
   if (revision && state.inSync) {
     const remarks = [
-      ...state.warnings.map((text) => `Warning: ${text}`),
+      ...[...state.warnings, ...(state.drift?.contested ?? [])].map((text) => `Warning: ${text}`),
       ...state.notes.map((text) => `Note: ${text}`),
     ];
     const deployed = `Revision ${revision.number} of ${revision.chartName} ${revision.chartVersion} is deployed`;

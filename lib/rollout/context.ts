@@ -8,6 +8,7 @@ import { type Actor, type ReleaseTarget, userOf } from '../release/spec.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Secrets } from '../values/secrets.ts';
 import type { Placed, Placing } from './objects/place.ts';
+import type { SeenObjects } from './objects/seen.ts';
 
 /** The clients and caches with which one pass works on one Helm release. It holds none of the release's state. */
 export interface RolloutContext {
@@ -23,6 +24,7 @@ export interface RolloutContext {
   /** The objects of the manifests that this pass has read, by how unserved kinds were treated. */
   manifests: Map<HelmRelease, Partial<Record<Placing['unserved'], Placed[]>>>;
   seenReady: Set<Placed>;
+  seen: SeenObjects;
   /** The release's namespace or its rights are going away, so what is refused is left. */
   isDismantling?: boolean;
 }
@@ -34,7 +36,12 @@ export function newContext(
 ): RolloutContext {
   const { settings, signal, secrets } = shared;
   const kube = shared.kube.scoped({ impersonate: userOf(actor) });
-  const caches = { live: new Map(), manifests: new Map(), seenReady: new Set<Placed>() };
+  const caches = {
+    live: new Map(),
+    manifests: new Map(),
+    seenReady: new Set<Placed>(),
+    seen: { objects: new Map(), sightings: [] },
+  };
   return {
     kube,
     settings,

@@ -62,9 +62,11 @@ export const settingsSchema = z.strictObject({
   retryDelay: duration('2s', 'the first pause after a failure, doubled each time'),
   slowRetry: duration('15m', 'the pause between attempts once dead-lettered'),
   blockedAlertAfter: duration('15m', 'how long a release may be Blocked before it alerts'),
+  unhealthyAlertAfter: duration('5m', 'how long a release may be Unhealthy before it alerts'),
   waitPollMin: duration('1s', 'the shortest pause between looks at a hook or a rollout'),
   waitPollMax: duration('30s', 'the longest pause between looks at a hook or a rollout'),
   minInterval: duration('30s', "the floor under a resource's interval"),
+  sweep: duration('12h', 'how often a settled release has a pass although nothing has changed'),
   valuesDelay: duration(
     '5s',
     "how long a Ready release's changed Secret or ConfigMap settles; 0s for not at all",

@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import { causeId, isDead } from '../inspect/cause-groups.ts';
-import { releaseView } from '../inspect/release-view.ts';
+import { headlineOf, releaseView } from '../inspect/release-view.ts';
 import { hasCode } from '../kube/error.ts';
 import { watchObjects } from '../kube/watch.ts';
 import { type Heartbeat, isAlive, readHeartbeat } from '../records/heartbeat.ts';
@@ -26,9 +26,10 @@ function rowOf(found: ReleaseRecord, heartbeat: Heartbeat | undefined): Row {
     namespace: key.namespace,
     name: key.name,
     state: view.state,
+    health: view.health?.status,
     chart: view.chart ? `${view.chart.name} ${view.chart.version}` : '',
     revision: view.revision,
-    message: shortened(view.message, 400),
+    message: shortened(headlineOf(view), 400),
     changedAt: view.changedAt,
     version: digestOf([view, state.revisions, state.rollout?.step, state.earlierFailures[0]?.lastAt], 12),
   };

@@ -2,6 +2,7 @@
 import type { FailureKind, Step } from '../failures/failure.ts';
 import type { TimelineEntry } from '../inspect/explanation.ts';
 import type { Phase, ReleaseDetail } from '../inspect/release-view.ts';
+import type { HealthStatus } from '../release/health.ts';
 
 /** As much of a release as the lists show. */
 export interface Row {
@@ -11,6 +12,7 @@ export interface Row {
   namespace: string;
   name: string;
   state: Phase;
+  health?: HealthStatus;
   chart: string;
   revision: number | null;
   message: string;

@@ -1,20 +1,31 @@
 import { messageOf } from '../failures/failure.ts';
-import type { KubeClient } from '../kube/client.ts';
+import { acceptMetadata, type KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/error.ts';
-import { watchMetadata } from '../kube/watch.ts';
-import { referenceId } from '../records/published.ts';
-import type { ResourceType } from '../release/object.ts';
-import type { Ledger } from './ledger.ts';
+import { watchObjects } from '../kube/watch.ts';
+import type { KubeObject, ResourceType } from '../release/object.ts';
 
 export interface Followed {
   type: ResourceType;
   namespace?: string;
   labelSelector?: string;
+  /** Unset, only metadata is read. */
+  withBodies?: boolean;
+}
+
+/** What the watcher keeps of one kind. */
+export interface View {
+  /** Notes an object as it is now, and returns its ID. */
+  put(object: KubeObject): string;
+  remove(object: KubeObject): void;
+  /** After a list: whatever it did not name is gone. */
+  retain(ids: Set<string>): void;
+  /** The view is complete up to this version. There is none if the server does not serve the kind. */
+  advance(resourceVersion: string | undefined): void;
 }
 
 export interface Follower {
   kube: KubeClient;
-  ledger: Ledger;
+  view: View;
   signal: AbortSignal;
   onChange(): void;
   /** Called with `undefined` when the kind can be watched again. */
@@ -25,9 +36,12 @@ export interface Follower {
 
 const maxPauseMs = 30_000;
 
-/** Keeps the ledger's view of one kind current until the signal fires. Its failures are its own. */
-export async function follow({ type, namespace, labelSelector }: Followed, follower: Follower): Promise<void> {
-  const { kube, ledger, signal } = follower;
+/** Keeps the view of one kind current until the signal fires. Its failures are its own. */
+export async function follow(
+  { type, namespace, labelSelector, withBodies }: Followed,
+  follower: Follower,
+): Promise<void> {
+  const { kube, view, signal } = follower;
   const address = { type, namespace };
   let resourceVersion: string | undefined;
   let failures = 0;
@@ -35,12 +49,12 @@ export async function follow({ type, namespace, labelSelector }: Followed, follo
   const list = async (): Promise<string> => {
     const ids = new Set<string>();
     let version = '';
-    for await (const page of kube.pages(address, { labelSelector, metadataOnly: true })) {
-      for (const { metadata } of page.items) ids.add(ledger.put(type, metadata));
+    for await (const page of kube.pages(address, { labelSelector, metadataOnly: !withBodies })) {
+      for (const object of page.items) ids.add(view.put(object));
       version = page.metadata.resourceVersion;
     }
-    ledger.retain(type, ids);
-    ledger.advance(type, version);
+    view.retain(ids);
+    view.advance(version);
     follower.onChange();
     return version;
   };
@@ -49,12 +63,20 @@ export async function follow({ type, namespace, labelSelector }: Followed, follo
     const startedAt = Date.now();
     try {
       resourceVersion ??= await list();
-      follower.onFault(undefined);
-      for await (const { type: event, metadata } of watchMetadata(kube, address, { resourceVersion, labelSelector })) {
-        if (event === 'DELETED') ledger.remove(type, referenceId({ type, ...metadata }));
-        else if (event !== 'BOOKMARK') ledger.put(type, metadata);
-        resourceVersion = metadata.resourceVersion ?? resourceVersion;
-        ledger.advance(type, resourceVersion);
+      // A kind that may be listed and not watched stays at fault.
+      if (failures === 0) follower.onFault(undefined);
+      const options = { resourceVersion, labelSelector, onOpen: () => follower.onFault(undefined) };
+      const events: AsyncIterable<{ type: string; object: KubeObject }> = watchObjects(
+        kube,
+        address,
+        options,
+        withBodies ? undefined : acceptMetadata,
+      );
+      for await (const { type: event, object } of events) {
+        if (event === 'DELETED') view.remove(object);
+        else if (event !== 'BOOKMARK') view.put(object);
+        resourceVersion = object.metadata.resourceVersion ?? resourceVersion;
+        view.advance(resourceVersion);
         follower.onChange();
         failures = 0;
       }
@@ -63,8 +85,8 @@ export async function follow({ type, namespace, labelSelector }: Followed, follo
       // Too old, or too new after the cluster was restored from a backup.
       if (hasCode(error, 404, 410, 504)) resourceVersion = undefined;
       if (hasCode(error, 404)) {
-        ledger.retain(type, new Set());
-        ledger.advance(type, '0');
+        view.retain(new Set());
+        view.advance(undefined);
         follower.onChange();
       }
       if (!hasCode(error, 410))

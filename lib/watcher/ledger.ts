@@ -1,6 +1,8 @@
 import { concerns, type Dialect } from '../dialects/dialect.ts';
 import { installedByHelmq } from '../kube/crds.ts';
-import { crds } from '../kube/types.ts';
+import { configMaps, crds } from '../kube/types.ts';
+import type { WorkMessage } from '../queue/messages.ts';
+import { pollIn, pollName } from '../records/polls.ts';
 import {
   anyName,
   fingerprintOf,
@@ -12,6 +14,9 @@ import {
 } from '../records/published.ts';
 import { releaseRecords } from '../records/record.ts';
 import { type ObjectMeta, type ResourceType, typeName } from '../release/object.ts';
+import type { Poll } from '../release/polls.ts';
+import type { View } from './follow.ts';
+import { objectNeedOf, type Summaries } from './live-objects.ts';
 
 interface ResourceView {
   /** Whether it concerns helmq and its fingerprint, where the CRD is another's and where it is helmq's. */
@@ -31,8 +36,13 @@ interface KindView {
   asOf?: number;
 }
 
+/** Why a release should be sent. The reason stays the same for as long as nothing else happens. */
+export interface Need extends Pick<WorkMessage, 'objects' | 'poll'> {
+  reason: string;
+}
+
 /**
- * What the watcher knows, from metadata alone. It compares states and never counts on having seen an event, so no gap,
+ * What the watcher knows of resources, records and their inputs, from metadata alone. It compares states and never counts on having seen an event, so no gap,
  * restart or lost message can hide a change.
  */
 export class Ledger {
@@ -43,12 +53,24 @@ export class Ledger {
   readonly #recordKeys = new Map<string, string>();
   readonly #ownCrds = new Set<string>();
   readonly #referredKinds = new Set<string>();
+  /** The last poll of each source, by the ID of its ConfigMap. */
+  readonly #polls = new Map<string, Poll>();
+  readonly #systemNamespace: string;
 
-  constructor(dialects: Dialect[]) {
+  constructor(dialects: Dialect[], systemNamespace: string) {
+    this.#systemNamespace = systemNamespace;
     this.#dialects = new Map(dialects.map((dialect) => [typeName(dialect.type), dialect]));
   }
 
-  /** Notes an object as it is now, and returns its ID. */
+  viewOf(type: ResourceType): View {
+    return {
+      put: ({ metadata }) => this.put(type, metadata),
+      remove: ({ metadata }) => this.remove(type, referenceId({ type, ...metadata })),
+      retain: (ids) => this.retain(type, ids),
+      advance: (resourceVersion = '0') => this.advance(type, resourceVersion),
+    };
+  }
+
   put(type: ResourceType, metadata: ObjectMeta): string {
     const id = referenceId({ type, ...metadata });
     const { versions } = this.#kind(typeName(type));
@@ -64,6 +86,8 @@ export class Ledger {
     const newest = referenceId({ type, namespace: metadata.namespace, name: anyName });
     versions.set(newest, String(Math.max(Number(versions.get(newest) ?? 0), Number(metadata.resourceVersion))));
     if (type === crds) this.#ownCrds[installedByHelmq(metadata) ? 'add' : 'delete'](metadata.name);
+    const poll = type === configMaps && metadata.namespace === this.#systemNamespace ? pollIn(metadata) : undefined;
+    if (poll) this.#polls.set(id, poll);
     const published = type === releaseRecords ? publishedIn(metadata) : undefined;
     if (published) {
       for (const reference in published.references) this.#referredKinds.add(kindOf(reference));
@@ -80,11 +104,11 @@ export class Ledger {
   remove(type: ResourceType, id: string): void {
     this.#kind(typeName(type)).versions.delete(id);
     this.#resources.delete(id);
+    this.#polls.delete(id);
     this.#records.delete(this.#recordKeys.get(id) ?? '');
     this.#recordKeys.delete(id);
   }
 
-  /** After a list: whatever it did not name is gone. */
   retain(type: ResourceType, ids: Set<string>): void {
     for (const id of this.#kind(typeName(type)).versions.keys()) {
       if (!ids.has(id) && !id.endsWith(anyName)) this.remove(type, id);
@@ -100,6 +124,13 @@ export class Ledger {
     return this.#referredKinds.has(typeName(type));
   }
 
+  /** The collections in which records have objects. */
+  get collections(): Set<string> {
+    const names = new Set<string>();
+    for (const { objects } of this.#records.values()) for (const name in objects?.collections) names.add(name);
+    return names;
+  }
+
   get tally(): { releases: number; failing: number } {
     return {
       releases: this.#records.size,
@@ -107,33 +138,63 @@ export class Ledger {
     };
   }
 
-  /** The releases that need a pass, each with a reason that stays the same for as long as nothing else happens. */
-  needs(now: number): Map<string, string> {
-    const needs = new Map<string, string>();
+  /** The releases that need a pass, and one for each source that is due a poll. */
+  needs(now: number, views: Map<string, Summaries>): Map<string, Need> {
+    const needs = new Map<string, Need>();
     if (!this.#isListed(typeName(releaseRecords))) return needs;
+    const polled = new Set<string>();
     for (const [key, record] of this.#records) {
-      const reason = this.#reasonFor(key, record, now);
-      if (reason) needs.set(key, `${record.version} ${reason}`);
+      const need = this.#dialects.has(kindOf(key)) ? this.#needOf(key, record, now, views, polled) : undefined;
+      if (need) needs.set(key, { ...need, reason: `${record.version} ${need.reason}` });
     }
     for (const key of this.#resources.keys()) {
-      const view = this.#records.has(key) ? undefined : this.#viewOf(key);
-      if (view?.managed) needs.set(key, view.fingerprint);
+      const view = this.#records.has(key) ? undefined : this.#resourceOf(key);
+      if (view?.managed) needs.set(key, { reason: view.fingerprint });
     }
     return needs;
   }
 
-  /** The earliest time after `now` at which a record comes due. */
+  /** The earliest time after `now` at which a record or a source comes due. */
   nextWakeAt(now: number): number {
-    return this.#records
-      .values()
-      .reduce((earliest, { wakeAt = Infinity }) => (wakeAt > now && wakeAt < earliest ? wakeAt : earliest), Infinity);
+    let earliest = Infinity;
+    const consider = (time = Infinity): void => void (earliest = time > now ? Math.min(earliest, time) : earliest);
+    for (const { wakeAt, poll, objects } of this.#records.values())
+      for (const time of [wakeAt, poll?.dueAt, objects?.healthAt]) consider(time);
+    for (const { dueAt } of this.#polls.values()) consider(dueAt);
+    return earliest;
   }
 
-  #reasonFor(key: string, record: RecordView, now: number): string | undefined {
-    if (!this.#dialects.has(kindOf(key))) return undefined;
-    const isDue = (record.wakeAt ?? Infinity) <= now;
-    if (record.locked) return isDue ? 'lease ended' : undefined;
-    const fingerprint = this.#viewOf(key)?.fingerprint ?? record.seen;
+  /** `polled` collects the sources for which a release has been chosen already. */
+  #needOf(
+    key: string,
+    record: RecordView,
+    now: number,
+    views: Map<string, Summaries>,
+    polled: Set<string>,
+  ): Need | undefined {
+    const { wakeAt = Infinity, objects, poll, version = '' } = record;
+    if (record.locked) return wakeAt <= now ? { reason: 'lease ended' } : undefined;
+    // An older helmq followed no objects.
+    const reason = this.#changesOf(key, record, wakeAt <= now) ?? (objects ? undefined : 'unfollowed');
+    if (reason) return { reason };
+
+    const isPollDue = poll !== undefined && poll.dueAt <= now && this.#isListed(typeName(configMaps));
+    const last = isPollDue ? this.#lastPoll(poll) : undefined;
+    const isFresh = last !== undefined && last.dueAt > now;
+    if (isFresh && last.answer !== poll?.answer) return { reason: last.answer };
+    const found = objects && objectNeedOf(objects, views, now);
+    if (found) return { reason: found.need, objects: { record: version, ...found } };
+    if (!isPollDue || isFresh || polled.has(poll.source)) return undefined;
+    polled.add(poll.source);
+    return { reason: `poll ${last?.dueAt}`, poll: poll.source };
+  }
+
+  #lastPoll({ source }: Poll): Poll | undefined {
+    return this.#polls.get(referenceId({ type: configMaps, namespace: this.#systemNamespace, name: pollName(source) }));
+  }
+
+  #changesOf(key: string, record: RecordView, isDue: boolean): string | undefined {
+    const fingerprint = this.#resourceOf(key)?.fingerprint ?? record.seen;
     let reason = `${isDue ? 'due' : ''}${record.retry ?? ''}${fingerprint === record.seen ? '' : fingerprint}`;
     for (const id in record.references) {
       const seen = record.references[id] ?? null;
@@ -146,7 +207,7 @@ export class Ledger {
     return reason || undefined;
   }
 
-  #viewOf(key: string): { managed: boolean; fingerprint: string } | undefined {
+  #resourceOf(key: string): { managed: boolean; fingerprint: string } | undefined {
     const kind = kindOf(key);
     if (!this.#isListed(kind) || !this.#isListed(typeName(crds))) return undefined;
     const view = this.#resources.get(key);

@@ -1,5 +1,6 @@
 import { maxBatch, type Queue } from '../queue/queue.ts';
 import { parseKey } from '../release/key.ts';
+import type { Need } from './ledger.ts';
 
 interface Sent {
   reason: string;
@@ -32,11 +33,11 @@ export class Outbox {
    * Resolves with the number of messages that SQS accepted. What it refused is still a need at the next call.
    * Until `isWhole`, a need that is missing may only not have been listed yet.
    */
-  async send(needs: Map<string, string>, now: number, isWhole = true): Promise<{ sent: number; refused: number }> {
+  async send(needs: Map<string, Need>, now: number, isWhole = true): Promise<{ sent: number; refused: number }> {
     for (const key of this.#sent.keys()) if (isWhole && !needs.has(key)) this.#sent.delete(key);
     const waited = (key: string): number => now - (this.#sent.get(key)?.at ?? now);
-    const isNew = ([key, reason]: [string, string]): boolean => this.#sent.get(key)?.reason !== reason;
-    const isOverdue = ([key]: [string, string]): boolean =>
+    const isNew = ([key, { reason }]: [string, Need]): boolean => this.#sent.get(key)?.reason !== reason;
+    const isOverdue = ([key]: [string, Need]): boolean =>
       waited(key) >= Math.min(resendMs * 2 ** (this.#sent.get(key)?.repeats ?? 0), maxResendMs);
 
     const entries = [...needs];
@@ -46,9 +47,9 @@ export class Outbox {
     );
     const tally = { sent: 0, refused: 0 };
     for (let start = 0; start < due.length; start += maxBatch) {
-      const batch = due.slice(start, start + maxBatch).flatMap(([id, reason]) => {
+      const batch = due.slice(start, start + maxBatch).flatMap(([id, { reason, ...why }]) => {
         const key = parseKey(id);
-        return key ? [{ id, reason, message: { type: 'work', key } as const }] : [];
+        return key ? [{ id, reason, message: { type: 'work', key, ...why } as const }] : [];
       });
       const refused = batch.length > 0 ? await this.#queue.sendBatch(batch.map(({ message }) => message)) : [];
       for (const { id, reason } of batch.filter(({ message }) => !refused.includes(message))) {

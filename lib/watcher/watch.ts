@@ -9,6 +9,7 @@ import { releaseRecords } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
 import { timestamp } from '../util/duration.ts';
 import { typeName } from '../release/object.ts';
+import { Collections } from './collections.ts';
 import { follow, type Followed } from './follow.ts';
 import { Ledger } from './ledger.ts';
 import { outboxOf } from './outbox.ts';
@@ -36,7 +37,7 @@ function followedKinds({ dialects, settings }: WatcherServices): Followed[] {
   }));
 }
 
-/** Enqueues every release whose resource, references or time have moved past its record, until the signal fires. */
+/** Enqueues every release whose resource, references, objects, source or time have moved past its record, until the signal fires. */
 export async function watch(
   services: WatcherServices,
   signal: AbortSignal,
@@ -45,7 +46,7 @@ export async function watch(
   const { log, settings } = services;
   setMaxListeners(0, signal);
   const kube = services.kube.scoped({ signal });
-  const ledger = new Ledger(services.dialects);
+  const ledger = new Ledger(services.dialects, settings.systemNamespace);
   const outbox = outboxOf(services.queues.work);
   const bell = new EventEmitter().setMaxListeners(0);
   const faults = new Map<string, string>();
@@ -65,15 +66,21 @@ export async function watch(
     clearTimeout(timer);
   };
 
+  const onChange = (): void => {
+    changed = true;
+    bell.emit('change');
+  };
+  const pause = (ms: number): Promise<void> => until('retry', ms).then(() => sleep(50));
+
   const startFollowing = (kind: Followed): Promise<void> => {
     const name = typeName(kind.type);
     return follow(kind, {
       kube,
-      ledger,
+      view: ledger.viewOf(kind.type),
       signal,
+      pause,
       onChange() {
-        changed = true;
-        bell.emit('change');
+        onChange();
         if (kind.type === crds) bell.emit('retry');
       },
       onFault(fault) {
@@ -83,14 +90,31 @@ export async function watch(
         else faults.delete(name);
         if (pending.delete(kind) && pending.size === 0) bell.emit('beat');
       },
-      pause: (ms) => until('retry', ms).then(() => sleep(50)),
     });
   };
-  const following = kinds.map(startFollowing);
+  const following = new Set(kinds.map(startFollowing));
+  const collections = new Collections((kind, view, stop) => {
+    const either = AbortSignal.any([signal, stop]);
+    const onFault = (fault: string | undefined): void => {
+      if (fault && fault !== view.fault)
+        log.warn(`cannot watch ${typeName(kind.type)}, so releases that have any are polled: ${fault}`);
+      view.fault = fault;
+    };
+    const ended = follow(kind, {
+      kube: kube.scoped({ signal: either }),
+      view,
+      signal: either,
+      onChange,
+      onFault,
+      pause,
+    });
+    following.add(ended);
+    void ended.then(() => following.delete(ended));
+  });
   const unfollowed = new Set(occasionalTypes);
   const followWhatIsReferredTo = (): void => {
     for (const type of unfollowed) {
-      if (ledger.isReferredTo(type) && unfollowed.delete(type)) following.push(startFollowing({ type }));
+      if (ledger.isReferredTo(type) && unfollowed.delete(type)) following.add(startFollowing({ type }));
     }
   };
 
@@ -99,7 +123,8 @@ export async function watch(
       changed = false;
       followWhatIsReferredTo();
       const now = Date.now();
-      const needs = ledger.needs(now);
+      collections.want(ledger.collections, now);
+      const needs = ledger.needs(now, collections.views);
       const scanMs = Date.now() - now;
       try {
         const { sent, refused } = await outbox.send(needs, now, pending.size === 0);
@@ -130,6 +155,7 @@ export async function watch(
           settings,
           kinds: services.dialects.map(({ type }) => type),
           faults: pulse.faults,
+          polled: collections.faults,
         });
         enqueued -= pulse.enqueued;
         // A watcher that cannot see its records or reach its queue is not doing its job, and should set off the alarm.

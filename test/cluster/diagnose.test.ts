@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { diagnose } from '../../lib/kube/diagnose.ts';
-import { completionOf, healthOf } from '../../lib/kube/health.ts';
+import { completionOf, readinessOf } from '../../lib/kube/readiness.ts';
 import { borrowSandbox } from '../support/control-planes.ts';
 
 let sandbox;
@@ -66,8 +66,8 @@ describe('diagnose', { concurrency: true }, () => {
       const good = await workload(kind, `good-${kind.toLowerCase()}`, { containers: containers('fine') });
       const bad = await workload(kind, `bad-${kind.toLowerCase()}`, { containers: containers('sim-pull-error') });
       await assertDiagnosis(bad, /^Pod bad-\S+: container main: ImagePullBackOff: .*sim-pull-error/, true);
-      await assertState(healthOf, bad, 'progressing');
-      await assertState(healthOf, good, 'ready');
+      await assertState(readinessOf, bad, 'progressing');
+      await assertState(readinessOf, good, 'ready');
       await assertDiagnosis(good, /^$/, false);
     });
   }
@@ -98,7 +98,7 @@ describe('diagnose', { concurrency: true }, () => {
   test('a hanging Job gives its log, and is ready to kstatus but not complete', async () => {
     const read = await job('hanging', 'sim-hang');
     await assertDiagnosis(read, /container main is .*running.*\nIts log ends:\n./, false);
-    await assertState(healthOf, read, 'ready');
+    await assertState(readinessOf, read, 'ready');
     await assertState(completionOf, read, 'progressing');
   });
 

@@ -22,14 +22,14 @@ const resource = {
 };
 
 function ledgerWith(published?: Partial<Published>) {
-  const ledger = new Ledger([dialect]);
+  const ledger = new Ledger([dialect], 'helmq-system');
   ledger.put(dialect.type, resource);
-  const text = JSON.stringify({ key, seen: fingerprintOf(resource, true), ...published });
+  const text = JSON.stringify({ key, seen: fingerprintOf(resource, true), objects: { collections: {} }, ...published });
   if (published) ledger.put(releaseRecords, { name: 'record', annotations: { [annotations.published]: text } });
   for (const type of [dialect.type, crds, releaseRecords]) ledger.advance(type, '100');
   return ledger;
 }
-const needs = (ledger: Ledger, now = 0) => [...ledger.needs(now).keys()];
+const needs = (ledger: Ledger, now = 0) => [...ledger.needs(now, new Map()).keys()];
 
 test("a new, changed or vanished resource needs a pass, and helmq's own writes need none", () => {
   assert.deepEqual(needs(ledgerWith()), [key]);
@@ -75,7 +75,7 @@ function outboxOn(state: { waiting: number; refuse?: string }) {
   };
   const outbox = new Outbox(queue as unknown as Queue);
   return async (now: number, reasons: Record<string, string>) => {
-    await outbox.send(new Map(Object.entries(reasons).map(([name, reason]) => [keyOf(name), reason])), now);
+    await outbox.send(new Map(Object.entries(reasons).map(([name, reason]) => [keyOf(name), { reason }])), now);
     return sent.splice(0);
   };
 }

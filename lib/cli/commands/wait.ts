@@ -9,6 +9,7 @@ import { printFields } from '../table.ts';
 
 interface WaitOptions extends OutputOptions {
   timeout: number;
+  healthy?: boolean;
 }
 
 const timedOut = 2;
@@ -21,16 +22,17 @@ export function addWaitCommand(program: Command): void {
       'Shows each step of a release until its resource, as it is now, is ready (exit code 0) or has failed (1), or the time is up (2).',
     )
     .argument('<name>', "the resource's NAME or KIND/NAME")
+    .option('--healthy', 'once it is ready, go on waiting until its objects are healthy')
     .addOption(timeoutOption())
     .addOption(outputOption())
     .addHelpText(
       'after',
-      examples('kubectl apply -f web.yaml && helmq wait web -n apps', 'helmq wait web --timeout 30m'),
+      examples('kubectl apply -f web.yaml && helmq wait web -n apps', 'helmq wait web --healthy --timeout 30m'),
     )
     .action(wait);
 }
 
-async function wait(name: string, { timeout, output }: WaitOptions, command: Command): Promise<void> {
+async function wait(name: string, { timeout, output, healthy = false }: WaitOptions, command: Command): Promise<void> {
   const { openCluster, warnUnlessRunning } = await import('../cluster.ts');
   const { findResource, progressOf, sightings } = await import('../follow-release.ts');
   const cluster = openCluster(command);
@@ -41,27 +43,36 @@ async function wait(name: string, { timeout, output }: WaitOptions, command: Com
   let shown = '';
   for await (last of sightings(cluster, resource, timeout)) {
     if (!last.metadata) throw new Error(`${resource.title} was deleted`);
-    if (hasEnded(last)) break;
-    const progress = progressOf(last);
+    if (hasEnded(last, healthy)) break;
+    const progress = (hasEnded(last, false) ? healthOf(last) : undefined) ?? progressOf(last);
     if (progress !== shown) remark(`${roughly(Date.now() - startedAt).padStart(4)}  ${progress}`);
     shown = progress;
   }
 
   const detail = last.found && releaseDetail(last.found);
   if (detail && isStructured(output)) await printStructured(detail, output);
-  if (!detail || !hasEnded(last)) {
+  if (!detail || !hasEnded(last, healthy)) {
     process.exitCode = timedOut;
-    throw new Error(`${resource.title} is not ready after ${formatDuration(timeout)}: ${shown}`);
+    throw new Error(
+      `${resource.title} is not ${healthy && hasEnded(last, false) ? 'healthy' : 'ready'} after ${formatDuration(timeout)}: ${shown}`,
+    );
   }
   if (detail.state !== 'Ready') process.exitCode = 1;
   if (isStructured(output)) return;
-  printOutcome(detail, detail.failure ? `is ${detail.state}` : `is ${detail.state}: ${detail.message}`);
+  const outcome = healthy && detail.state === 'Ready' ? 'is Ready and Healthy' : `is ${detail.state}`;
+  printOutcome(detail, detail.failure ? outcome : `${outcome}: ${detail.message}`);
   if (detail.failure) printFields(failureFields(detail.failure));
 }
 
 /** A failure has ended once its remedy has. What is Blocked or still has retries may yet succeed. */
-function hasEnded({ found, isCurrent }: Sighting): boolean {
+function hasEnded({ found, isCurrent }: Sighting, mustBeHealthy: boolean): boolean {
   if (!found || !isCurrent || found.record.state.rollout || found.record.state.delayed) return false;
-  const { state, failure } = releaseView(found);
+  const { state, failure, health } = releaseView(found);
+  if (state === 'Ready' && mustBeHealthy) return health?.status === 'Healthy';
   return ['Ready', 'Failed', 'Suspended', 'Disowned'].includes(state) && failure?.remedy?.outcome !== 'pending';
+}
+
+function healthOf({ found }: Sighting): string | undefined {
+  const health = found && releaseView(found).health;
+  return health ? `${health.status}: ${health.message}` : undefined;
 }

@@ -1,5 +1,6 @@
 import type { Failure, Step } from '../../failures/failure.ts';
 import type { Condition } from '../../release/conditions.ts';
+import { driftCondition } from '../../release/drift.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { counted, oneLine } from '../../util/text.ts';
 import { verdictOf } from '../../release/verdict.ts';
@@ -23,7 +24,7 @@ const stepReasons: Partial<Record<Step, string>> = {
 export function conditionsFor(recorded: ReleaseState): Condition[] {
   const state = withoutFailedPoll(recorded);
   const ready = readyCondition(state);
-  const others = [released(state), testSuccess(state), remediated(state), drifted(state)];
+  const others = [released(state), testSuccess(state), remediated(state), driftCondition(state.drift)];
   return [progress(state, ready), ready, ...others].filter((condition) => condition !== undefined);
 }
 
@@ -98,11 +99,4 @@ function remediated({ failure }: ReleaseState): Condition | undefined {
     reason: `${titles[action]}${succeeded ? 'Succeeded' : 'Failed'}`,
     message: `${titles[action]} ${outcome}${message ? `: ${oneLine(message)}` : ''}`,
   };
-}
-
-function drifted({ drift }: ReleaseState): Condition | undefined {
-  if (!drift) return undefined;
-  return drift.changes.length > 0 && !drift.repaired
-    ? { type: 'Drifted', status: 'True', reason: 'DriftDetected', message: drift.changes.join('; ') }
-    : { type: 'Drifted', status: 'False', reason: 'NoDriftDetected', message: 'The objects match the release' };
 }

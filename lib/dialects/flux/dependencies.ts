@@ -1,97 +1,21 @@
-import pMap from 'p-map';
-import { ReleaseError } from '../../failures/failure.ts';
 import { conditionsOf } from '../../release/conditions.ts';
-import type { KubeObject } from '../../release/object.ts';
-import type { Settings } from '../../settings/settings.ts';
-import { valueAt } from '../../util/json.ts';
-import type { Inputs } from '../dialect.ts';
+import type { Dependencies } from '../dependencies.ts';
 import { validFields } from '../fields.ts';
+import { valueAt } from '../../util/json.ts';
 import { helmReleases } from './kinds.ts';
 import { releaseSchema } from './schema.ts';
 import { statusOf } from './stored-status.ts';
 
-interface Name {
-  namespace: string;
-  name: string;
-}
-
-const maxVisits = 100;
-const listReuseMs = 30_000;
-
-const idOf = ({ namespace, name }: Partial<Name>): string => `${namespace}/${name}`;
-
-function dependenciesOf({ metadata, spec }: KubeObject): Name[] {
-  const { dependsOn = [] } = validFields(releaseSchema, spec);
-  return dependsOn.map(({ name, namespace = metadata.namespace ?? '' }) => ({ namespace, name }));
-}
-
-/** Judged by the status alone, so it does not matter which controller writes that. */
-function isReady(release: KubeObject): boolean {
-  const ready = conditionsOf(release).find(({ type }) => type === 'Ready');
-  return ready?.status === 'True' && statusOf(release).observedGeneration === release.metadata.generation;
-}
-
-/** Holds a release back until its dependencies are Ready. A change to any of them wakes it. */
-export async function checkDependencies(resource: KubeObject, inputs: Inputs, settings: Settings): Promise<void> {
-  for (const dependency of dependenciesOf(resource)) {
-    const release = await inputs.watch(helmReleases, dependency.namespace, dependency.name);
-    if (release && isReady(release)) continue;
-    const cycle = await findCycle(resource, inputs, settings);
-    const fault = cycle
-      ? `these releases wait for each other: ${cycle.join(' -> ')}`
-      : `dependency '${idOf(dependency)}' ${release ? 'is not ready' : 'does not exist'}`;
-    throw new ReleaseError('Blocked', `spec.dependsOn: ${fault}`, { step: 'dependencies' });
-  }
-}
-
-/**
- * Gives a function that finds the releases that depend on one. When many are deleted together they share one list of all
- * HelmReleases, as long as that is no older than the resource that asks.
- */
-export function dependantsFinder(): (resource: KubeObject, inputs: Inputs) => Promise<KubeObject[]> {
-  let known: { version: number; expiresAt: number; dependants: Map<string, Name[]> } | undefined;
-  return async (resource, inputs) => {
-    if (!known || known.expiresAt < Date.now() || known.version < Number(resource.metadata.resourceVersion)) {
-      const all = (await inputs.list?.(helmReleases)) ?? [];
-      const version = all.reduce((newest, { metadata }) => Math.max(newest, Number(metadata.resourceVersion)), 0);
-      known = { version, expiresAt: Date.now() + listReuseMs, dependants: dependantsIn(all) };
-    }
-    const names = known.dependants.get(idOf(resource.metadata)) ?? [];
-    const found = await pMap(names, ({ namespace, name }) => inputs.watch(helmReleases, namespace, name), {
-      concurrency: 8,
-    });
-    return found.filter((release) => release !== undefined);
-  };
-}
-
-/** By the ID of the release that they depend on. */
-function dependantsIn(releases: KubeObject[]): Map<string, Name[]> {
-  const dependants = new Map<string, Name[]>();
-  for (const release of releases.filter(({ spec }) => valueAt(spec, ['dependsOn']))) {
-    const { namespace = '', name } = release.metadata;
-    for (const id of dependenciesOf(release).map(idOf)) {
-      if (id !== idOf(release.metadata)) dependants.set(id, [...(dependants.get(id) ?? []), { namespace, name }]);
-    }
-  }
-  return dependants;
-}
-
-/** The shortest way from a release back to itself, through releases that are not Ready. */
-async function findCycle(start: KubeObject, inputs: Inputs, settings: Settings): Promise<string[] | undefined> {
-  const own = idOf(start.metadata);
-  const visited = new Set([own]);
-  const queue = [{ release: start, path: [own] }];
-  for (const { release, path } of queue) {
-    for (const next of dependenciesOf(release)) {
-      const id = idOf(next);
-      if (id === own) return [...path, own];
-      // A tenant learns whether another's release is Ready, as in Flux, and nothing of its spec.
-      const isHidden = settings.noCrossNamespaceRefs && next.namespace !== start.metadata.namespace;
-      if (isHidden || visited.has(id) || visited.size > maxVisits) continue;
-      visited.add(id);
-      const found = await inputs.peek(helmReleases, next.namespace, next.name);
-      if (found && !isReady(found)) queue.push({ release: found, path: [...path, id] });
-    }
-  }
-  return undefined;
-}
+export const dependencies: Dependencies = {
+  type: helmReleases,
+  field: 'spec.dependsOn',
+  of({ metadata, spec }) {
+    if (!valueAt(spec, ['dependsOn'])) return [];
+    const { dependsOn = [] } = validFields(releaseSchema, spec);
+    return dependsOn.map(({ name, namespace = metadata.namespace ?? '' }) => ({ namespace, name }));
+  },
+  isReady(release) {
+    const ready = conditionsOf(release).find(({ type }) => type === 'Ready');
+    return ready?.status === 'True' && statusOf(release).observedGeneration === release.metadata.generation;
+  },
+};

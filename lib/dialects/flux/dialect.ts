@@ -1,9 +1,10 @@
 import { valueAt } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { checkDependencies, dependantsFinder } from '../dependencies.ts';
 import type { Dialect } from '../dialect.ts';
 import { fluxCrds } from './crds.ts';
-import { checkDependencies, dependantsFinder } from './dependencies.ts';
+import { dependencies } from './dependencies.ts';
 import { deleteGeneratedChart, updateGeneratedChart } from './generated-chart.ts';
 import { mayAdopt, observe, showsInstall } from './history.ts';
 import { fluxFinalizer, helmReleases, sourceTypes } from './kinds.ts';
@@ -26,8 +27,8 @@ export function fluxDialect(settings: Settings): Dialect {
     requests,
     readRemoval: (resource) => readRemoval(resource, settings),
     readSpec: (resource, inputs) => readSpec(resource, inputs, settings),
-    checkDependencies: (resource, inputs) => checkDependencies(resource, inputs, settings),
-    findDependants: dependantsFinder(),
+    checkDependencies: (resource, inputs) => checkDependencies(dependencies, resource, inputs, settings),
+    findDependants: dependantsFinder(dependencies),
     showsInstall,
     asksForReinstall: ({ spec }) => valueAt(spec, ['upgrade', 'chartNameChangeStrategy']) === 'Reinstall',
     mayAdopt,

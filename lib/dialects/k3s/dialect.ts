@@ -1,11 +1,14 @@
 import { type Condition, conditionsOf, withTransitionTimes } from '../../release/conditions.ts';
+import { driftCondition } from '../../release/drift.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { InstalledRelease } from '../../release/observation.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { verdictOf } from '../../release/verdict.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { checkDependencies, dependantsFinder } from '../dependencies.ts';
 import { type Dialect, ownFinalizer, type Survey } from '../dialect.ts';
+import { dependencies } from './annotations.ts';
 import { k3sCrds } from './crds.ts';
 import { helmChartConfigs, helmCharts } from './schema.ts';
 import { readRemoval, readSpec } from './spec.ts';
@@ -27,6 +30,8 @@ export function k3sDialect(settings: Settings): Dialect {
     requests: () => ({}),
     readRemoval: (resource) => readRemoval(resource, settings),
     readSpec: (resource, inputs) => readSpec(resource, inputs, settings),
+    checkDependencies: (resource, inputs) => checkDependencies(dependencies, resource, inputs, settings),
+    findDependants: dependantsFinder(dependencies),
     status,
   };
 }
@@ -68,10 +73,12 @@ function status(resource: KubeObject, state: ReleaseState, now: number): JsonObj
   const verdict = verdictOf(state);
   const observedGeneration = state.resource?.generation;
   const failed = verdict.status === 'False';
+  const drifted = driftCondition(state.drift);
   const conditions: Condition[] = [
     { type: 'Ready', ...verdict, observedGeneration },
     failed ? { type: 'Failed', ...verdict, status: 'True' } : { type: 'Failed', status: 'False' },
     { type: 'JobCreated', status: 'False', reason: 'NoJob', message: 'helmq applies the chart without a Job' },
+    ...(drifted ? [drifted] : []),
   ];
   return { observedGeneration, conditions: withTransitionTimes(conditions, resource, now) };
 }

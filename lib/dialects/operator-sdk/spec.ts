@@ -54,6 +54,8 @@ export function readSpec(resource: KubeObject, watch: Watch, overrides: JsonObje
     uninstall,
     drift: { repair: true, ignore: [] },
     intervalMs,
+    isDriftPolled: intervalMs === undefined || watch.watchDependentResources === false,
+    configured: { by: `${watch.kind}.${watch.group}`, values: overrides },
     notes: overridden.length > 0 ? [`watches.yaml overrides ${overridden.join(', ')}`] : [],
   };
 }
@@ -74,7 +76,7 @@ function ownershipOf(resource: KubeObject, { group, kind, chartName }: Watch): O
   };
 }
 
-/** Zero in the annotation turns the periodic pass off. In watches.yaml it means the default. */
+/** Zero in the annotation turns drift repair and the chart's poll off. In watches.yaml it means the default. */
 function periodOf({ metadata }: KubeObject, watch: Watch): number | undefined {
   const name = `${prefix}/reconcile-period`;
   const text = metadata.annotations?.[name];

@@ -34,7 +34,7 @@ export class Backlog {
   add(message: Received): void {
     const parsed = parseMessage(message.body, '');
     const group = groupOf(parsed) ?? '';
-    const name = `${group} ${parsed.type === 'work' && parsed.dueAt !== undefined}`;
+    const name = `${group} ${parsed.type === 'work' && (parsed.dueAt ?? parsed.poll) !== undefined}`;
     const line = this.#lines.get(name) ?? { group, messages: [] };
     line.messages.push(message);
     this.#lines.set(name, line);

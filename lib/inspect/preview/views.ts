@@ -8,6 +8,7 @@ import type { Change } from './change.ts';
 import type { Difference } from './diff.ts';
 import type { Rendering } from './render.ts';
 import type { ReleaseValues } from './values.ts';
+import type { HealthView } from '../release-view.ts';
 
 export interface IdentityView {
   /** The resource's `plural.group`. */
@@ -43,6 +44,8 @@ interface Outcome {
 export interface ExplainView {
   ready: boolean;
   message: string;
+  /** `hint` says what to do about a release that has not failed and is unhealthy. */
+  health: (HealthView & { hint: string | null }) | null;
   failure: FindingsView | null;
   timeline: TimelineEntry[];
 }
@@ -67,8 +70,14 @@ export function identityView({ type, namespace, name }: ReleaseKey, kind?: strin
 }
 
 export function explainView(explanation: Explanation): ExplainView {
-  const { ready, cause, kind, timeline } = explanation;
-  return { ready: ready === 'True', message: cause, failure: kind ? findingsView(explanation) : null, timeline };
+  const { ready, cause, health, hint, kind, timeline } = explanation;
+  return {
+    ready: ready === 'True',
+    message: cause,
+    health: health ? { ...health, hint: (!kind && hint) || null } : null,
+    failure: kind ? findingsView(explanation) : null,
+    timeline,
+  };
 }
 
 export function valuesView(result: ReleaseValues): ValuesView {

@@ -47,7 +47,7 @@ export async function execute(worker: Worker, command: Command, pass: Pass): Pro
     if (error.kind === 'Crash') logBug(worker, error);
     else if (isEnding)
       worker.log.error(`cannot ${command.do.replaceAll('-', ' ')}`, { error: worker.secrets.mask(error.message) });
-    else wakeOnMend(worker, error, pass);
+    else if (command.do !== 'check-health') wakeOnMend(worker, error, pass);
     return { fault: faultOf(error, lock.step, worker.secrets) };
   }
 }

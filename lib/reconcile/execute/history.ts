@@ -67,7 +67,7 @@ export const historyExecutors = {
  * A hook's log may print a value that came from a Secret. Where the pass has not read the values, it reads them now, and
  * if it cannot, it masks all that the revision was given.
  */
-async function learnSecrets(
+export async function learnSecrets(
   { dialect, resource, inputs, secrets }: Worker,
   release: HelmRelease,
   { observed }: Pass,

@@ -1,5 +1,5 @@
 import { withSuspectWebhooks } from '../../kube/hung-webhooks.ts';
-import type { Executors } from '../../release/commands.ts';
+import type { Awaiting, Executors } from '../../release/commands.ts';
 import { named } from '../../rollout/context.ts';
 import { carryOut } from '../../rollout/delete.ts';
 import { faultOf } from '../../rollout/fault.ts';
@@ -9,10 +9,15 @@ import { firstExisting, objectsOfHooks } from '../../rollout/hooks/objects.ts';
 import { applyObjects } from '../../rollout/objects/apply.ts';
 import { checkDrift } from '../../rollout/objects/drift.ts';
 import { handOverToHelmCli } from '../../rollout/objects/hand-over.ts';
+import { checkHealth } from '../../rollout/objects/health.ts';
 import { loadRevision } from '../../rollout/objects/manifest.ts';
 import { findMissing } from '../../rollout/objects/missing.ts';
 import { checkGone, checkReady } from '../../rollout/objects/wait.ts';
+import { oneLine, shortened } from '../../util/text.ts';
 import type { Worker } from '../worker.ts';
+import { learnSecrets } from './history.ts';
+
+const maxProblemLength = 1000;
 
 /** The release's objects and hooks. */
 export const objectExecutors = {
@@ -31,7 +36,7 @@ export const objectExecutors = {
     awaited(worker, await checkReady(worker.context(pass), rollout, isOverdue)),
 
   'check-gone': async (worker, { rollout, objects, isOverdue }, pass) =>
-    awaited(worker, await checkGone(worker.context(pass), rollout, objects, isOverdue)),
+    awaited(worker, { waitingFor: await checkGone(worker.context(pass), rollout, objects, isOverdue) }),
 
   async 'find-hook-objects'(worker, hooks, pass) {
     const context = worker.context(pass);
@@ -46,8 +51,30 @@ export const objectExecutors = {
 
   'check-abandoned-hook': (worker, hook, pass) => checkAbandonedHook(worker.context(pass), hook),
 
-  'check-drift': async (worker, { spec, policy, revision }, pass) =>
-    (await checkDrift(worker.context(pass), spec, policy, revision)).map((change) => worker.secrets.mask(change)),
+  async 'check-drift'(worker, command, pass) {
+    const { secrets } = worker;
+    const expiring = pass.state.health?.expiring ?? [];
+    const { drifted, error } = await checkDrift(worker.context(pass), { ...command, expiring });
+    return {
+      drifted: drifted.map((each) => ({ ...each, text: secrets.mask(each.text) })),
+      fault: error && faultOf(error, 'drift', secrets),
+    };
+  },
+
+  async 'check-health'(worker, { revision, isOverdue }, pass) {
+    const context = worker.context(pass);
+    const { rollout, health } = pass.state;
+    const check = { revision, isOverdue, isAwaited: rollout?.step === 'wait', expiring: health?.expiring ?? [] };
+    const { problems, expiring } = await checkHealth(context, check);
+    // A Pod's last words may quote a secret value.
+    if (problems.length > 0) await learnSecrets(worker, (await loadRevision(context, revision)).release, pass);
+    const masked = problems.map(({ object, state, text }) => ({
+      object: named(context, object).object,
+      state,
+      text: shortened(oneLine(worker.secrets.mask(text)), maxProblemLength),
+    }));
+    return { problems: masked, expiring };
+  },
 
   async 'find-missing'(worker, { spec, revision, create }, pass) {
     const context = worker.context(pass);
@@ -69,6 +96,6 @@ export const objectExecutors = {
   },
 } satisfies Partial<Executors<Worker>>;
 
-function awaited({ secrets }: Worker, text: string | undefined): { waitingFor?: string } {
-  return { waitingFor: text && secrets.mask(text) };
+function awaited({ secrets }: Worker, { waitingFor, isFollowed }: Awaiting): Awaiting {
+  return { waitingFor: waitingFor && secrets.mask(waitingFor), isFollowed };
 }

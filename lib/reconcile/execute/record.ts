@@ -38,12 +38,10 @@ export const recordExecutors = {
   async notify({ services, lock, resource }, { event }, { state }) {
     lock.assertHeld();
     const { key } = lock.record.record;
-    await services.notify?.({
-      event,
-      key,
-      kind: resource.kind,
-      message: verdictOf(state).message,
-      failure: state.failure,
-    });
+    const isOfHealth = event === 'unhealthy' || event === 'healthy';
+    const about = isOfHealth
+      ? { message: state.health?.message ?? '' }
+      : { message: verdictOf(state).message, failure: state.failure };
+    await services.notify?.({ event, key, kind: resource.kind, ...about });
   },
 } satisfies Partial<Executors<Worker>>;

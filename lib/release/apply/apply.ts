@@ -6,6 +6,7 @@ import { draftTransitions } from './draft.ts';
 import { afterFailedCommand, failureTransitions } from './failures.ts';
 import { historyTransitions } from './history.ts';
 import { inputTransitions } from './inputs.ts';
+import { objectTransitions } from './objects.ts';
 import { passTransitions } from './pass.ts';
 import { rolloutTransitions } from './rollout.ts';
 import { stepTransitions } from './steps.ts';
@@ -19,6 +20,7 @@ const transitions: Transitions = {
   ...draftTransitions,
   ...rolloutTransitions,
   ...stepTransitions,
+  ...objectTransitions,
   ...failureTransitions,
 };
 

@@ -1,5 +1,6 @@
 import { timestamp } from '../../util/duration.ts';
 import { withoutFailure } from '../failures.ts';
+import { withNewRevision, withoutPastSpell } from '../health.ts';
 import { uniqueRefs, withoutRefs } from '../object.ts';
 import type { Draft, Situation } from '../observation.ts';
 import { presentPackage } from '../packages.ts';
@@ -65,7 +66,7 @@ export const draftTransitions = {
   },
 
   'store-revision'(before, { rollout }, { written }) {
-    const { state, now } = before;
+    const { state, observed, now } = before;
     const { history } = withWritten(before, written).observed ?? {};
     return {
       state: {
@@ -74,6 +75,12 @@ export const draftTransitions = {
         revisions: withChange(state.revisions, rollout.revision, { uid: written[0]?.uid }),
         otherWriter: undefined,
         unverifiedSince: undefined,
+        health: withNewRevision(
+          withoutPastSpell(state.health, observed.settings, now),
+          rollout.revision,
+          rollout.policy.timeoutMs,
+          now,
+        ),
       },
       observed: {
         history: history && { ...history, readAt: now },

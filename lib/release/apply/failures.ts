@@ -14,14 +14,18 @@ import { nextStepFor } from '../next-step.ts';
 import type { Observation, Situation } from '../observation.ts';
 import { isApplying, type ReleaseState, type Rollout } from '../state.ts';
 import { aborted, atStep, stepAfter } from '../steps.ts';
+import { withHealth } from './objects.ts';
 import { withHookEnded, withWarnings } from './steps.ts';
 import type { Change, Transitions } from './transition.ts';
 
 /** Notes that a command failed. What follows from that is for `decide` to say. */
-export function afterFailedCommand({ observed, now }: Situation, command: Command, fault: Fault): Change {
+export function afterFailedCommand(before: Situation, command: Command, fault: Fault): Change {
+  const { observed, now } = before;
   const { ending, resource } = observed;
   if (ending)
     return { observed: { ending: { ...ending, unsent: [...ending.unsent, command.do] }, hasNewRevisions: false } };
+  // Health is no part of `Ready`, and neither is a failure to read it.
+  if (command.do === 'check-health') return withHealth(before, command.revision, { fault: fault.cause });
   if (command.do === 'resolve-chart') return { observed: { chartFault: fault, chart: undefined } };
   if (command.do === 'read-spec') {
     const inputs = fault.kind === 'Transient' ? undefined : digestOf([resource.generation, fault.cause]);

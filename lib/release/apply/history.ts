@@ -95,17 +95,11 @@ export const historyTransitions = {
 
   'set-status': (before, _, { written }) => withWritten(before, written),
 
-  'check-drift': (_before, _, drift) => ({ observed: { drift } }),
-
   'find-missing': (_before, _, missing) => ({ observed: { missing } }),
 
   settle(before) {
     const { state, observed } = before;
-    const { spec, events } = observed;
-    const changes = (observed.drift ?? []).slice(0, 20);
-    const drift = spec?.drift && { changes, repaired: spec.drift.repair };
-    const isNews = changes.length > 0 && (drift?.repaired || changes.join() !== state.drift?.changes.join());
-    const reason = drift?.repaired ? 'DriftCorrected' : 'DriftDetected';
+    const drift = observed.spec?.drift && state.drift;
     return {
       state: {
         ...withCleanSlate(state),
@@ -115,10 +109,7 @@ export const historyTransitions = {
         chartNotes: observed.decoded?.chartNotes ?? state.chartNotes,
         ...{ drift, inSync: true, unverifiedSince: undefined },
       },
-      observed: {
-        isSettled: true,
-        events: isNews ? [...events, { type: 'Warning', reason, message: changes.join('; ') }] : events,
-      },
+      observed: { isSettled: true },
     };
   },
 } satisfies Partial<Transitions>;

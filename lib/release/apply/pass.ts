@@ -1,7 +1,8 @@
 import { timestamp } from '../../util/duration.ts';
 import { withCleanSlate, withFreshRetries, withoutFailure } from '../failures.ts';
 import type { Observation, Situation } from '../observation.ts';
-import { nextDueAt } from '../schedule.ts';
+import { pollOf } from '../polls.ts';
+import { nextDueAt, objectPollMs } from '../schedule.ts';
 import type { ReleaseState, Requests, Rollout } from '../state.ts';
 import { withoutTimeAway } from '../steps.ts';
 import type { Change, Transitions } from './transition.ts';
@@ -39,15 +40,34 @@ export const passTransitions = {
     if (isDisowned) state = { ...withoutFailure(state), hold: 'disowned', alerted: undefined };
     state = { ...state, delayed, inSync: state.inSync || delayed !== undefined };
     const soonest = Math.min(lookAgainAt ?? Infinity, observed.lookAgainAt ?? Infinity);
-    const outcome = { state, spec: observed.spec, waiting, lookAgainAt: soonest };
-    const dueAt = nextDueAt(outcome, observed.settings, now, observed.jitter);
+    const { spec, settings, chart, step, isHealthChecked } = observed;
+    const poll = spec && chart && !state.hold && !state.failure ? pollOf(spec, state.chart, settings, now) : undefined;
+    const outcome = { state, spec, waiting, isFollowed: step.isFollowed, lookAgainAt: soonest };
+    const dueAt = nextDueAt(outcome, settings, now, observed.jitter);
+    const pollMs = objectPollMs(outcome, settings, now);
+    const isInstalled = isHealthChecked ?? state.rollout ?? observed.interruption ?? observed.isClockStopped;
     // After an outage the clock stops at once, and otherwise it runs until the next pass is due.
     const expectedAt = timestamp(observed.isClockStopped ? now : (dueAt ?? now));
     return {
-      state: { ...state, waitingFor: waiting?.for, rollout: state.rollout && { ...state.rollout, expectedAt } },
-      observed: { ending: { isOver, dueAt, unsent: [] } },
+      state: {
+        ...state,
+        waitingFor: waiting?.for,
+        rollout: state.rollout && { ...state.rollout, expectedAt },
+        health: isInstalled ? state.health : undefined,
+      },
+      observed: { ending: { isOver, dueAt, pollMs, poll, unsent: [] } },
     };
   },
+
+  'end-look': ({ observed: { dueAt, interruption }, now }) => ({
+    observed: {
+      ending: {
+        isOver: false,
+        dueAt: interruption ? now : dueAt === undefined ? undefined : Date.parse(dueAt),
+        unsent: [],
+      },
+    },
+  }),
 
   save: ({ state, observed }, { step }) => ({ observed: { saved: state, savedStep: step ?? observed.savedStep } }),
 
@@ -64,7 +84,11 @@ export const passTransitions = {
 
   'send-dead-letter': ({ state }) => ({ state: { deadLetterSent: state.failure?.deadLetteredAt } }),
 
-  notify: (_, { event }): Change => ({ state: { alerted: event === 'failing' || undefined } }),
+  notify({ state: { health } }, { event }): Change {
+    if (event === 'failing' || event === 'recovered') return { state: { alerted: event === 'failing' || undefined } };
+    const spell = event === 'unhealthy' ? { alerted: true } : { alerted: undefined, illSince: undefined };
+    return { state: { health: health && { ...health, ...spell } } };
+  },
 } satisfies Partial<Transitions>;
 
 /** Time in which helmq or the API server was away counts against no timeout. */

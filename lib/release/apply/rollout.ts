@@ -158,7 +158,7 @@ function started({ observed, now }: Situation, rollout: Rollout): Change {
 }
 
 function ended({ now }: Situation): Partial<Observation> {
-  return { hasRolledOut: true, contents: undefined, decoded: undefined, draft: undefined, step: { enteredAt: now } };
+  return { contents: undefined, decoded: undefined, draft: undefined, step: { enteredAt: now } };
 }
 
 /** The state once a rollout has been left where it is, since its revision is no longer helmq's to write. */

@@ -41,7 +41,7 @@ export const stepTransitions = {
     };
   },
 
-  'check-ready': (before, _, { waitingFor }) => answered(before, { waitingFor, isDone: !waitingFor }),
+  'check-ready': (before, _, awaiting) => answered(before, { ...awaiting, isDone: !awaiting.waitingFor }),
 
   'check-gone': (before, _, { waitingFor }) => answered(before, { waitingFor, isDone: !waitingFor }),
 
@@ -63,8 +63,8 @@ export const stepTransitions = {
     return { state: afterSending(state, { ...rollout, hook, failingSince: undefined }, result) };
   },
 
-  'check-hook'(before, { rollout, position }, { waitingFor }) {
-    if (waitingFor) return answered(before, { waitingFor });
+  'check-hook'(before, { rollout, position }, awaiting) {
+    if (awaiting.waitingFor) return answered(before, awaiting);
     return {
       ...seen(before, { isDone: true }),
       state: { rollout: withHookEnded(rollout, position, 'Succeeded', before.now) },

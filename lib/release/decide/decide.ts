@@ -3,6 +3,7 @@ import type { Pass, Situation } from '../observation.ts';
 import { converge } from './converge.ts';
 import { disown, forget, handBack, remove, stayPut } from './exits.ts';
 import { afterFault, afterInterruption } from './faults.ts';
+import { checkHealth } from './health.ts';
 import { report, save } from './report.ts';
 import { yieldWorker } from './time-slice.ts';
 
@@ -16,8 +17,10 @@ const maxCrashes = 3;
 export function decide(pass: Pass, now: number): Command | undefined {
   const situation = { state: pass.state, observed: pass.observed, now };
   if (pass.observed.ending) return report(situation, pass.observed.ending);
-  const command = choose(situation);
-  return yieldWorker(situation, command) ?? guardAgainstCrashes(situation, command);
+  if (pass.observed.isHealthOnly) return checkHealth(situation) ?? { do: 'end-look' };
+  const chosen = choose(situation);
+  const command = yieldWorker(situation, chosen) ?? guardAgainstCrashes(situation, chosen);
+  return (command.do === 'end' ? checkHealth(situation) : undefined) ?? command;
 }
 
 function choose(situation: Situation): Command {

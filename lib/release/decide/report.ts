@@ -1,5 +1,6 @@
 import type { Step } from '../../failures/failure.ts';
 import type { Command } from '../commands.ts';
+import { healthNotice } from '../health.ts';
 import type { Ending, Situation } from '../observation.ts';
 import { shouldAlert } from '../schedule.ts';
 import { verdictOf } from '../verdict.ts';
@@ -21,6 +22,8 @@ export function report({ state, observed, now }: Situation, { unsent }: Ending):
   if (hasNewLetter && !awaitsRemedy && !unsent.includes('send-dead-letter')) return { do: 'send-dead-letter' };
 
   if (unsent.includes('notify')) return undefined;
-  if (state.alerted) return verdictOf(state).status === 'True' ? { do: 'notify', event: 'recovered' } : undefined;
-  return shouldAlert(state, observed.settings, now) ? { do: 'notify', event: 'failing' } : undefined;
+  if (state.alerted && verdictOf(state).status === 'True') return { do: 'notify', event: 'recovered' };
+  if (!state.alerted && shouldAlert(state, observed.settings, now)) return { do: 'notify', event: 'failing' };
+  const event = healthNotice(state, observed.settings, now);
+  return event && { do: 'notify', event };
 }

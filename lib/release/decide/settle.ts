@@ -30,11 +30,12 @@ export function settle(situation: Situation, spec: ReleaseSpec): Command | undef
   if (!revision) return undefined;
   if (spec.test && !revision.tests?.passed && !policyFor(spec, revision).ignoreTestFailures) return undefined;
   if (observed.isSettled) return { do: 'end' };
-  // What this pass has just applied cannot have drifted.
-  const mayHaveDrifted = !observed.hasRolledOut || state.unverifiedSince !== undefined;
-  if (spec.drift && mayHaveDrifted && !observed.drift) {
-    return { do: 'check-drift', spec, policy: spec.drift, revision: revision.number };
+  if (spec.drift && !observed.drift) {
+    // A person who asks for a pass wants the repair now.
+    const repairs = observed.retry ? undefined : state.drift?.repairs;
+    return { do: 'check-drift', spec, policy: spec.drift, revision: revision.number, repairs };
   }
+  if (observed.drift?.fault) return recordFailure(situation, observed.drift.fault);
   return verifyObjects(situation, spec, revision) ?? { do: 'settle' };
 }
 

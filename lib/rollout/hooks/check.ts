@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ReleaseError } from '../../failures/failure.ts';
 import { diagnose } from '../../kube/diagnose.ts';
-import { completionOf } from '../../kube/health.ts';
-import { endingOf, eventsOfJob, hasTtl, type JobEnding, removalOf } from '../../kube/vanished-job.ts';
-import type { HookAt } from '../../release/commands.ts';
-import { describeObject, identityOf } from '../../release/object.ts';
+import { completionOf } from '../../kube/readiness.ts';
+import { hasTtl, readEnding, removalOf } from '../../kube/vanished-job.ts';
+import { sightingOf } from '../../records/sightings.ts';
+import type { Awaiting, HookAt } from '../../release/commands.ts';
+import { describeObject, identityOf, type KubeObject } from '../../release/object.ts';
 import type { AbandonedHook } from '../../release/observation.ts';
 import { formatDuration } from '../../util/duration.ts';
 import type { RolloutContext } from '../context.ts';
@@ -16,19 +16,21 @@ type HookOutcome =
   | {
       state: 'running' | 'failed';
       placed: Placed;
+      live?: KubeObject;
       /** Reads the Pods, and with `logs` the end of their log. */
       explain(logs: boolean): Promise<{ text: string; neverStarted: boolean }>;
     };
 
-// The Event of a Job's end may be written after its TTL has removed it.
-const eventLagMs = [100, 400, 1500];
-
 /** Resolves with the hook's object while it runs. It fails with the end of the log if the hook has failed or is overdue. */
-export async function checkHook(context: RolloutContext, at: HookAt, isOverdue: boolean): Promise<string | undefined> {
+export async function checkHook(context: RolloutContext, at: HookAt, isOverdue: boolean): Promise<Awaiting> {
+  context.seen.hook = undefined;
   const outcome = await hookOutcome(context, at);
-  if (outcome.state === 'succeeded') return undefined;
+  if (outcome.state === 'succeeded') return {};
   const subject = `${at.event} hook ${describeObject(outcome.placed.ref)}`;
-  if (outcome.state === 'running' && !isOverdue) return subject;
+  if (outcome.state === 'running' && !isOverdue) {
+    context.seen.hook = sightingOf(outcome.placed, outcome.live, true);
+    return { waitingFor: subject, isFollowed: true };
+  }
   const fault =
     outcome.state === 'failed' ? 'failed' : `did not finish within ${formatDuration(at.rollout.policy.timeoutMs)}`;
   const { text } = await outcome.explain(true);
@@ -60,26 +62,20 @@ async function hookOutcome(context: RolloutContext, at: HookAt): Promise<HookOut
       const { text, neverStarted } = await diagnose(context.kube, live, { logs });
       return { text: [state === 'failed' || !text ? message : '', text].filter(Boolean).join('; '), neverStarted };
     };
-    return { state: state === 'failed' ? 'failed' : 'running', placed, explain };
+    return { state: state === 'failed' ? 'failed' : 'running', placed, live, explain };
   }
   return { state: 'succeeded' };
 }
 
 /** What follows a hook relies on it, so one that is gone has succeeded only if its Events say so. */
 async function faultOfVanished(
-  { kube, signal }: RolloutContext,
+  { kube }: RolloutContext,
   { ref, object }: Placed,
   uid = '',
 ): Promise<string | undefined> {
   const deleted = `${describeObject(ref)} was deleted before it finished`;
   if (ref.kind !== 'Job') return deleted;
-  const read = async (): Promise<JobEnding> => endingOf(await eventsOfJob(kube, ref), { uid });
-  let ending = await read();
-  for (const pause of hasTtl(object) ? eventLagMs : []) {
-    if (ending.state === 'complete' || ending.state === 'failed') break;
-    await sleep(pause, undefined, { signal });
-    ending = await read();
-  }
+  const ending = await readEnding(kube, ref, { uid }, hasTtl(object));
   if (ending.state === 'complete') return undefined;
   if (ending.state === 'failed') return `${ending.cause}; ${removalOf(object)}`;
   return ending.state === 'unknown' && hasTtl(object)

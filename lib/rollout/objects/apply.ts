@@ -3,6 +3,7 @@ import { ReleaseError } from '../../failures/failure.ts';
 import { isStaticFault } from '../../kube/api-failure.ts';
 import { asNew, takeOverFields } from '../../kube/apply.ts';
 import { untilServed } from '../../kube/served.ts';
+import { isMetadataEnough } from '../../records/sightings.ts';
 import type { Sent } from '../../release/commands.ts';
 import { identityOf } from '../../release/object.ts';
 import type { ApplyRollout } from '../../release/state.ts';
@@ -13,6 +14,7 @@ import { tryEachObject } from './batches.ts';
 import { liveMetadata, loadRevision, objectsOf } from './manifest.ts';
 import { withOwnership } from './marks.ts';
 import type { Placed } from './place.ts';
+import { noteApplied } from './seen.ts';
 import { baselineOf, Sender } from './send.ts';
 
 const schemaLagMs = [50, 100, 200, 400, 800];
@@ -39,7 +41,8 @@ export async function applyObjects(
     if (live) await takeOverFields(context.kube, placed.address, live, context.fieldManager);
     const object = withOwnership(placed.object, release, rollout.ownership);
     if (crds.some((crd) => defines(crd, placed))) await untilSchemaIsCurrent(context, placed);
-    await sender.send({ ...placed, object }, { previous: () => previous(placed) });
+    const options = { previous: () => previous(placed), wholeObject: !isMetadataEnough(placed.type) };
+    noteApplied(context, placed, await sender.send({ ...placed, object }, options));
     context.live.delete(identityOf(placed.ref));
     return placed;
   });

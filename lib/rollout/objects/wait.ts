@@ -1,10 +1,20 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { diagnose } from '../../kube/diagnose.ts';
 import { ignoring } from '../../kube/error.ts';
-import { completionOf, failed, type Health, healthOf, isPaused, progressing, ready } from '../../kube/health.ts';
-import { hasLegacyRule, legacyHealthOf, selectedBy } from '../../kube/legacy-health.ts';
-import { groupKindOf } from '../../kube/status-fields.ts';
+import {
+  completionOf,
+  failed,
+  type Readiness,
+  readinessOf,
+  isPaused,
+  progressing,
+  ready,
+} from '../../kube/readiness.ts';
+import { hasLegacyRule, legacyReadinessOf, selectedBy } from '../../kube/legacy-readiness.ts';
+import { findCondition, groupKindOf } from '../../kube/status-fields.ts';
 import { endingOf, eventsOfJob, hasTtl, removalOf } from '../../kube/vanished-job.ts';
+import { isMetadataEnough } from '../../records/sightings.ts';
+import type { Awaiting } from '../../release/commands.ts';
 import { describeObject, type KubeObject, type ObjectRef } from '../../release/object.ts';
 import type { ApplyPolicy } from '../../release/spec.ts';
 import type { ApplyRollout, Rollout } from '../../release/state.ts';
@@ -14,12 +24,15 @@ import { findRemovable } from '../delete.ts';
 import { forEachObject } from './batches.ts';
 import { loadRevision, objectsOf } from './manifest.ts';
 import type { Placed } from './place.ts';
+import { readLive } from './seen.ts';
 
 interface Unready {
   ref: ObjectRef;
   failed: boolean;
   message: string;
   live?: KubeObject;
+  /** The watcher's summary of the object changes when its readiness does. */
+  isFollowed: boolean;
 }
 
 /** What one look at a revision's objects goes by. */
@@ -42,7 +55,7 @@ export async function checkReady(
   context: RolloutContext,
   rollout: ApplyRollout,
   isOverdue: boolean,
-): Promise<string | undefined> {
+): Promise<Awaiting> {
   const { policy } = rollout;
   const { seenReady } = context;
   const { release, metadata } = await loadRevision(context, rollout.revision);
@@ -54,11 +67,12 @@ export async function checkReady(
   for (const [index, placed] of objects.entries()) if (!looks[index]) seenReady.add(placed);
   const unready = looks.filter((look) => look !== undefined);
   const [first] = unready;
-  if (!first) return undefined;
+  if (!first) return {};
 
   const failures = unready.filter((look) => look.failed);
   if (failures.length === 0 && !isOverdue) {
-    return `${describeObject(first.ref)}${unready.length > 1 ? ` and ${unready.length - 1} more` : ''}`;
+    const waitingFor = `${describeObject(first.ref)}${unready.length > 1 ? ` and ${unready.length - 1} more` : ''}`;
+    return { waitingFor, isFollowed: !policy.legacyWait && unready.every(({ isFollowed }) => isFollowed) };
   }
   const culprits = failures.length > 0 ? failures : unready;
   const fault = failures.length > 0 ? 'failed' : `was not ready within ${formatDuration(policy.timeoutMs)}`;
@@ -82,22 +96,25 @@ function hasNoStatus({ apiVersion, kind }: ObjectRef): boolean {
 }
 
 async function lookAt(context: RolloutContext, placed: Placed, look: Look): Promise<Unready | undefined> {
-  const live = await context.kube.get(placed.address);
+  const live = await readLive(context, placed);
   const { state, message } = await (live ? judgeLive(context, live, look.policy) : judgeMissing(context, placed, look));
-  return state === 'ready' ? undefined : { ref: placed.ref, failed: state === 'failed', message, live };
+  // A missing Job is judged by its Events, and a Pod that cannot be scheduled by the time.
+  const isFollowed =
+    live !== undefined && !isMetadataEnough(placed.type) && !findCondition(live, 'PodScheduled', 'False');
+  return state === 'ready' ? undefined : { ref: placed.ref, failed: state === 'failed', message, live, isFollowed };
 }
 
-async function judgeLive({ kube }: RolloutContext, live: KubeObject, policy: ApplyPolicy): Promise<Health> {
+async function judgeLive({ kube }: RolloutContext, live: KubeObject, policy: ApplyPolicy): Promise<Readiness> {
   if (!policy.legacyWait)
-    return policy.waitForJobs && groupKindOf(live) === 'batch/Job' ? completionOf(live) : healthOf(live, Date.now());
+    return policy.waitForJobs && groupKindOf(live) === 'batch/Job' ? completionOf(live) : readinessOf(live, Date.now());
   const others = selectedBy(live);
-  if (!others) return legacyHealthOf(live, []);
+  if (!others) return legacyReadinessOf(live, []);
   const { type, labelSelector } = others;
-  return legacyHealthOf(live, await kube.list({ type, namespace: live.metadata.namespace }, { labelSelector }));
+  return legacyReadinessOf(live, await kube.list({ type, namespace: live.metadata.namespace }, { labelSelector }));
 }
 
 /** A Job is judged by its Events whatever its manifest says, since an admission webhook may have given it a TTL. */
-async function judgeMissing({ kube }: RolloutContext, { object, ref }: Placed, look: Look): Promise<Health> {
+async function judgeMissing({ kube }: RolloutContext, { object, ref }: Placed, look: Look): Promise<Readiness> {
   const missing = progressing('it does not exist');
   if (groupKindOf(object) !== 'batch/Job') return missing;
   const found = await eventsOfJob(kube, ref).catch(ignoring(403));

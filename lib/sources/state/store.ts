@@ -44,6 +44,15 @@ function stateOf(map: StateMap | undefined): SourceState {
   }
 }
 
+/** For a ConfigMap that is deleted once it has not been written for a week. */
+export function prunableMetadata(name: string, annotations: Record<string, string> = {}): ObjectMeta {
+  return {
+    name,
+    labels: { [kindLabel]: 'source' },
+    annotations: { ...annotations, [usedAtAnnotation]: new Date().toISOString() },
+  };
+}
+
 export function clusterStore(kube: KubeClient, { systemNamespace: namespace }: Settings): StateStore {
   const nameOf = ({ key }: SourceName): string => `source-${key}`;
   return {
@@ -53,12 +62,7 @@ export function clusterStore(kube: KubeClient, { systemNamespace: namespace }: S
     },
     async swap(source, { state, version }) {
       const address = { type: configMaps, namespace, name: nameOf(source) };
-      const metadata = {
-        name: address.name,
-        resourceVersion: version,
-        labels: { [kindLabel]: 'source' },
-        annotations: { [usedAtAnnotation]: new Date().toISOString() },
-      };
+      const metadata = { ...prunableMetadata(address.name), resourceVersion: version };
       const data = { formatVersion, url: source.url, state: JSON.stringify(state) };
       const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
       const written = await (version

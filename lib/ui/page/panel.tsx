@@ -1,11 +1,11 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { TimelineEntry } from '../../inspect/explanation.ts';
-import type { ReleaseDetail } from '../../inspect/release-view.ts';
+import type { HealthView, ReleaseDetail } from '../../inspect/release-view.ts';
 import type { Row, Story } from '../protocol.ts';
 import { Findings } from './findings.tsx';
 import { closePanel } from './keyboard.tsx';
 import { Ago, Icon, StateBadge } from './parts.tsx';
-import { tones } from './selection.tsx';
+import { healthTones, tones } from './selection.tsx';
 import { useAnswer } from './server.tsx';
 
 const entryTones: Record<TimelineEntry['type'], string> = {
@@ -46,11 +46,30 @@ export function Panel({ row, onRedrive }: { row: Row; onRedrive: (rows: Row[]) =
             <p class={`verdict ${tones[row.state]}`}>{story.detail.message}</p>
           )}
           {story.detail.failure && <Findings row={row} failure={story.detail.failure} />}
+          {story.detail.health && story.detail.health.status !== 'Healthy' && <Health {...story.detail.health} />}
           {story.timeline.length > 0 && <Timeline entries={story.timeline} />}
           <Facts {...story.detail} />
         </>
       )}
     </aside>
+  );
+}
+
+function Health({ status, since, message, objects }: HealthView): VNode {
+  return (
+    <section>
+      <h3>
+        Health
+        <span>
+          {status}, since <Ago at={since} />
+        </span>
+      </h3>
+      {(objects.length > 0 ? objects : [{ message }]).map((each) => (
+        <p key={each.message} class={`verdict ${healthTones[status]}`}>
+          {each.message}
+        </p>
+      ))}
+    </section>
   );
 }
 
@@ -70,9 +89,11 @@ function Timeline({ entries }: { entries: TimelineEntry[] }): VNode {
   );
 }
 
-function Facts({ chart, revision, helmRelease, rollout, objects }: ReleaseDetail): VNode | null {
+function Facts({ chart, revision, helmRelease, rollout, objects, health, drift }: ReleaseDetail): VNode | null {
   const facts: [string, ComponentChildren][] = [
     ['Rollout', rollout && `${rollout.action}, at the ${rollout.step} step`],
+    ['Health', health?.status],
+    ['Drift', drift.join('; ')],
     ['Chart', chart && `${chart.name} ${chart.version}${chart.appVersion ? ` (app ${chart.appVersion})` : ''}`],
     ['Revision', revision],
     ['Helm release', helmRelease && `${helmRelease.storageNamespace}/${helmRelease.name}`],

@@ -1,7 +1,8 @@
 import { createContext, type VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Phase } from '../../inspect/release-view.ts';
-import { tones } from './selection.tsx';
+import type { Row } from '../protocol.ts';
+import { healthTones, tones } from './selection.tsx';
 
 /** Changes now and then, so that ages move on by themselves. */
 export const Clock = createContext(0);
@@ -28,6 +29,10 @@ export function Ago({ at }: { at: string | null }): VNode | null {
 
 export function StateBadge({ state }: { state: Phase }): VNode {
   return <span class={`badge ${tones[state]}`}>{state}</span>;
+}
+
+export function HealthBadge({ health }: Pick<Row, 'health'>): VNode | null {
+  return health ? <span class={`badge ${healthTones[health]}`}>{health}</span> : null;
 }
 
 export function counted(count: number, noun: string): string {

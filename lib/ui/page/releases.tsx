@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Row } from '../protocol.ts';
-import { Ago, counted, Icon, StateBadge } from './parts.tsx';
+import { Ago, counted, HealthBadge, Icon, StateBadge } from './parts.tsx';
 import { go, hrefTo, type Place } from './place.tsx';
 
 // Enough to scroll through, and few enough that an update costs the same at any number of releases.
@@ -37,7 +37,7 @@ export function Releases({ rows, place }: { rows: Row[]; place: Place }): VNode 
           <table>
             <thead>
               <tr>
-                {['Name', 'Namespace', 'State', 'Kind', 'Chart', 'Message', 'Changed'].map((title) => (
+                {['Name', 'Namespace', 'State', 'Health', 'Kind', 'Chart', 'Message', 'Changed'].map((title) => (
                   <th key={title} class={title.toLowerCase()}>
                     {title}
                   </th>
@@ -79,6 +79,9 @@ function ReleaseRow({ row, place }: { row: Row; place: Place }): VNode {
       <td class="namespace">{row.namespace}</td>
       <td class="state">
         <StateBadge state={row.state} />
+      </td>
+      <td class="health">
+        <HealthBadge health={row.health} />
       </td>
       <td class="kind">{row.kind}</td>
       <td class="chart">{row.chart}</td>

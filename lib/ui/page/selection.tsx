@@ -15,6 +15,8 @@ export const tones: Record<Phase, 'bad' | 'warn' | 'busy' | 'good' | 'idle'> = {
   Disowned: 'idle',
 };
 
+export const healthTones = { Unhealthy: 'bad', Progressing: 'busy', Unknown: 'idle', Healthy: 'good' } as const;
+
 export const states = Object.keys(tones) as Phase[];
 
 export type Cause = NonNullable<Row['deadLetter']> & { rows: Row[] };
@@ -22,7 +24,7 @@ export type Cause = NonNullable<Row['deadLetter']> & { rows: Row[] };
 const { compare } = new Intl.Collator('en', { numeric: true });
 
 export function sorted(rows: Iterable<Row>): Row[] {
-  const rank = ({ state }: Row): number => states.indexOf(state);
+  const rank = ({ state, health }: Row): number => states.indexOf(state) * 2 + (health === 'Unhealthy' ? 0 : 1);
   return [...rows].sort((a, b) => rank(a) - rank(b) || compare(a.namespace, b.namespace) || compare(a.name, b.name));
 }
 
@@ -30,7 +32,8 @@ export function sorted(rows: Iterable<Row>): Row[] {
 export function searched(rows: Row[], { namespace, search = '' }: Place): Row[] {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const hasWords = (row: Row): boolean => {
-    const text = `${row.kind} ${row.namespace}/${row.name} ${row.chart} ${row.message}`.toLowerCase();
+    const text =
+      `${row.kind} ${row.namespace}/${row.name} ${row.chart} ${row.message} ${row.health ?? ''}`.toLowerCase();
     return words.every((word) => text.includes(word));
   };
   return rows.filter((row) => (!namespace || row.namespace === namespace) && (words.length === 0 || hasWords(row)));

@@ -76,8 +76,21 @@ export const objectExecutors: Executors = {
     if (endsAt <= turn.model.now) return { phase: fails ? 'Failed' : 'Succeeded' };
     return { phase: 'Running', waitingFor: job, hasStarted: endsAt !== Infinity };
   },
-  'check-drift': (turn, { revision }, pass) =>
-    missing(turn, stored(turn, pass, revision), true, inHand(pass).name).map(idOf),
+  'check-drift': (turn, { revision }, pass) => ({
+    drifted: missing(turn, stored(turn, pass, revision), true, inHand(pass).name).map((ref) => ({
+      identity: idOf(ref),
+      text: idOf(ref),
+      outcome: 'repaired',
+    })),
+  }),
+  'check-health': (turn, { revision }, pass) => ({
+    problems: missing(turn, stored(turn, pass, revision), false, '').map((object) => ({
+      object,
+      text: idOf(object),
+      state: 'failed',
+    })),
+    expiring: [],
+  }),
   'find-missing'(turn, { revision, create }, pass) {
     const refs = missing(turn, stored(turn, pass, revision), create, inHand(pass).name);
     return create ? [] : refs.map((object) => ({ object, text: idOf(object) }));

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { completionOf, healthOf } from '../../lib/kube/health.ts';
-import { legacyHealthOf } from '../../lib/kube/legacy-health.ts';
+import { completionOf, readinessOf } from '../../lib/kube/readiness.ts';
+import { legacyReadinessOf } from '../../lib/kube/legacy-readiness.ts';
 import { hasRun, troubleOf } from '../../lib/kube/pod-trouble.ts';
 import { endingOf } from '../../lib/kube/vanished-job.ts';
 
@@ -80,12 +80,12 @@ const expectations = {
 for (const [state, objects] of Object.entries(expectations)) {
   test(`what kstatus calls ${state}`, () => {
     for (const [name, object] of Object.entries(objects))
-      assert.equal(healthOf(object, Date.parse(created)).state, state, name);
+      assert.equal(readinessOf(object, Date.parse(created)).state, state, name);
   });
 }
 
 test('an unschedulable Pod fails after 15 seconds', () => {
-  assert.equal(healthOf(unschedulable, Date.parse(created) + 15_000).state, 'failed');
+  assert.equal(readinessOf(unschedulable, Date.parse(created) + 15_000).state, 'failed');
 });
 
 test('only Jobs and Pods have to run to an end', () => {
@@ -190,7 +190,7 @@ test("what Helm's legacy waiter makes of each kind", () => {
     ['ready', 'a custom resource that is not Ready', custom(having('Ready', 'False'))],
   ];
   for (const [state, name, object, selected = []] of cases)
-    assert.equal(legacyHealthOf(object, selected).state, state, name);
+    assert.equal(legacyReadinessOf(object, selected).state, state, name);
 });
 
 test('how a Job that is gone ended, by its Events', () => {

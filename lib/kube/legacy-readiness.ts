@@ -5,27 +5,27 @@ import {
   completionOf,
   countOf,
   failed,
-  type Health,
+  type Readiness,
   isPaused,
   progressing,
   ready,
   replicasOf,
   shortfall,
-} from './health.ts';
+} from './readiness.ts';
 import { findCondition, groupKindOf, numberAt, objectsAt, textAt } from './status-fields.ts';
 import { pods, replicaSets } from './types.ts';
 
-type Rule = (object: KubeObject, selected: KubeObject[]) => Health;
+type Rule = (object: KubeObject, selected: KubeObject[]) => Readiness;
 
 const rules: Record<string, Rule> = {
-  'apps/Deployment': deploymentHealth,
-  'apps/StatefulSet': (set) => unobserved(set) ?? statefulSetHealth(set),
-  'apps/DaemonSet': (set) => unobserved(set) ?? daemonSetHealth(set),
-  'apps/ReplicaSet': (set, selected) => unobserved(set) ?? podsHealth(selected),
-  '/ReplicationController': (controller, selected) => unobserved(controller) ?? podsHealth(selected),
+  'apps/Deployment': deploymentReadiness,
+  'apps/StatefulSet': (set) => unobserved(set) ?? statefulSetReadiness(set),
+  'apps/DaemonSet': (set) => unobserved(set) ?? daemonSetReadiness(set),
+  'apps/ReplicaSet': (set, selected) => unobserved(set) ?? podsReadiness(selected),
+  '/ReplicationController': (controller, selected) => unobserved(controller) ?? podsReadiness(selected),
   '/Pod': (pod) => (isPodReady(pod) ? ready() : progressing(`the Pod is ${phaseOf(pod)} and not ready`)),
-  'batch/Job': jobHealth,
-  '/Service': serviceHealth,
+  'batch/Job': jobReadiness,
+  '/Service': serviceReadiness,
   '/PersistentVolumeClaim': (claim) => (phaseOf(claim) === 'Bound' ? ready() : progressing('not bound')),
   // Helm does not wait for a CRD whose names are taken.
   'apiextensions.k8s.io/CustomResourceDefinition': (crd) =>
@@ -40,7 +40,7 @@ export function hasLegacyRule(object: KubeObject, waitForJobs: boolean): boolean
   return kind === 'batch/Job' ? waitForJobs : kind in rules;
 }
 
-/** The other objects that `legacyHealthOf` needs, if any. They are in the object's namespace. */
+/** The other objects that `legacyReadinessOf` needs, if any. They are in the object's namespace. */
 export function selectedBy(object: KubeObject): { type: ResourceType; labelSelector: string } | undefined {
   const kind = groupKindOf(object);
   const selector = valueAt(object, ['spec', 'selector']) ?? {};
@@ -54,21 +54,21 @@ export function selectedBy(object: KubeObject): { type: ResourceType; labelSelec
 }
 
 /** Readiness as Helm 3 and `helm --wait=legacy` define it. A rolling update may lack its `maxUnavailable` Pods. */
-export function legacyHealthOf(object: KubeObject, selected: KubeObject[]): Health {
+export function legacyReadinessOf(object: KubeObject, selected: KubeObject[]): Readiness {
   return rules[groupKindOf(object)]?.(object, selected) ?? ready();
 }
 
 const phaseOf = (object: KubeObject): string => textAt(object, 'status', 'phase') || 'Pending';
 const isPodReady = (pod: KubeObject): boolean => findCondition(pod, 'Ready', 'True') !== undefined;
 
-function unobserved(object: KubeObject): Health | undefined {
+function unobserved(object: KubeObject): Readiness | undefined {
   const { generation = 0 } = object.metadata;
   return countOf(object, 'observedGeneration') === generation
     ? undefined
     : progressing(`its controller has not seen generation ${generation} yet`);
 }
 
-function podsHealth(selected: KubeObject[]): Health {
+function podsReadiness(selected: KubeObject[]): Readiness {
   const count = selected.filter(isPodReady).length;
   return count === selected.length ? ready() : progressing(`${count} of ${selected.length} Pods ready`);
 }
@@ -78,7 +78,7 @@ function scaled(amount: unknown, total: number, round: (value: number) => number
   return typeof amount === 'string' ? round((Number.parseInt(amount, 10) * total) / 100) : Number(amount ?? 0);
 }
 
-function deploymentHealth(deployment: KubeObject, sets: KubeObject[]): Health {
+function deploymentReadiness(deployment: KubeObject, sets: KubeObject[]): Readiness {
   if (isPaused(deployment)) return ready('paused');
   const [current] = sets
     .filter((set) => isReplicaSetOf(deployment, set))
@@ -114,12 +114,12 @@ function mayBeUnavailable(deployment: KubeObject): number {
 
 const isRolling = (set: KubeObject): boolean => textAt(set, 'spec', 'updateStrategy', 'type') === 'RollingUpdate';
 
-function exactly(object: KubeObject, wanted: number, label: string, field: string): Health | undefined {
+function exactly(object: KubeObject, wanted: number, label: string, field: string): Readiness | undefined {
   const count = countOf(object, field);
   return count === wanted ? undefined : progressing(`${count} of ${wanted} Pods ${label}`);
 }
 
-function statefulSetHealth(set: KubeObject): Health {
+function statefulSetReadiness(set: KubeObject): Readiness {
   if (!isRolling(set)) return ready();
   const partition = numberAt(set, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0;
   const isUpdated = textAt(set, 'status', 'currentRevision') === textAt(set, 'status', 'updateRevision');
@@ -130,7 +130,7 @@ function statefulSetHealth(set: KubeObject): Health {
   );
 }
 
-function daemonSetHealth(set: KubeObject): Health {
+function daemonSetReadiness(set: KubeObject): Readiness {
   if (!isRolling(set)) return ready();
   const nodes = countOf(set, 'desiredNumberScheduled');
   const limit = valueAt(set, ['spec', 'updateStrategy', 'rollingUpdate', 'maxUnavailable']);
@@ -142,7 +142,7 @@ function daemonSetHealth(set: KubeObject): Health {
 }
 
 /** Helm counts Pods. The Job's own verdict only ends a wait that could otherwise do nothing but time out. */
-function jobHealth(job: KubeObject): Health {
+function jobReadiness(job: KubeObject): Readiness {
   const verdict = completionOf(job);
   const failures = countOf(job, 'failed');
   if (failures > (numberAt(job, 'spec', 'backoffLimit') ?? Infinity))
@@ -150,7 +150,7 @@ function jobHealth(job: KubeObject): Health {
   return countOf(job, 'succeeded') >= (numberAt(job, 'spec', 'completions') ?? 0) ? ready() : verdict;
 }
 
-function serviceHealth(service: KubeObject): Health {
+function serviceReadiness(service: KubeObject): Readiness {
   const type = textAt(service, 'spec', 'type');
   if (type === 'ExternalName') return ready();
   if (!textAt(service, 'spec', 'clusterIP')) return progressing('no cluster IP yet');
