@@ -43,7 +43,8 @@ export async function reconcile(
   const seen = fingerprintOf(live?.metadata, isManaged);
   const isCalledFor = (dueAt ?? objects ?? poll) !== undefined;
   if (found ? !isCalledFor && !(await needsPass(services, found, seen)) : !isManaged) return;
-  const isHealthOnly = objects?.need === 'health' && found !== undefined && isAtRest(found, seen);
+  const isHealthOnly =
+    found !== undefined && (objects?.need === 'health' || wasLeftAlone(found)) && isAtRest(found, seen);
 
   // Whoever holds the lock publishes what it saw, and the watcher sends the release again if that is out of date.
   const lock = await RecordLock.acquire(records, key, found, settings.lockLease, endedHolder);
@@ -88,4 +89,9 @@ function isOutOfDate({ metadata, record }: ReleaseRecord, seen: string): boolean
 function isAtRest(found: ReleaseRecord, seen: string): boolean {
   const { rollout, failure } = found.record.state;
   return !rollout && failure?.step !== 'drift' && !isOutOfDate(found, seen);
+}
+
+/** An older helmq gave it no periodic pass, so its first pass under this one must repair no drift. */
+function wasLeftAlone({ metadata, record }: ReleaseRecord): boolean {
+  return !publishedIn(metadata)?.objects && record.dueAt === undefined && record.state.drift?.repaired === true;
 }

@@ -8,7 +8,8 @@ import { helmChart } from '../support/charts.ts';
 import { installFluxCrds, startFluxControllers } from '../support/flux-controllers.ts';
 import { fromRegistry, helmRelease, ociRepository } from '../support/flux.ts';
 import { startRegistry } from '../support/registry-server.ts';
-import { startHelmqRun } from '../support/helmq-process.ts';
+import { helmqBin } from '../support/cluster.ts';
+import { startHelmq as startCommand } from '../support/helmq-process.ts';
 import { childCpuSeconds, cpuSeconds, type Figures, sum } from './measure.ts';
 import type { Stage } from './stage.ts';
 
@@ -45,12 +46,18 @@ const helmCli: Contender = async (stage, chart, concurrency) => {
   };
 };
 
-export async function startHelmq(stage: Stage, concurrency: number, ...flags: string[]) {
+async function startProgram(program: string, stage: Stage, concurrency: number, ...flags: string[]) {
   await stage.init();
-  const helmq = stage.until(await startHelmqRun(stage.sandbox.kubeconfig, `--concurrency=${concurrency}`, ...flags));
+  const args = ['run', `--kubeconfig=${stage.sandbox.kubeconfig}`, `--concurrency=${concurrency}`, ...flags];
+  const helmq = stage.until(startCommand(args, {}, program));
+  await helmq.printed(/watching/);
   const { pid } = helmq;
   return { ...helmq, pids: () => [pid], cpu: () => ({ controller: cpuSeconds(pid), Helm: childCpuSeconds(pid) }) };
 }
+
+export const startHelmq = startProgram.bind(null, helmqBin);
+
+const baseline = process.env.HELMQ_BENCH_BASELINE;
 
 export const hasFlux = Boolean(process.env.HELMQ_FLUX_HELM_CONTROLLER);
 
@@ -71,7 +78,7 @@ export async function helmChartsOf(stage: Stage, chart: Buffer) {
 }
 
 /** HelmReleases that share one OCIRepository, which is the least work for Flux. */
-export async function helmReleasesOf(stage: Stage, chart: Buffer) {
+export async function helmReleasesOf(stage: Stage, chart: Buffer, sourceSpec: object = {}) {
   const registry = stage.until(await startRegistry());
   const { name, version } = metadataOf(chart);
   registry.push(name, chart);
@@ -79,6 +86,7 @@ export async function helmReleasesOf(stage: Stage, chart: Buffer) {
   const source = ociRepository('default', name, `oci://${registry.host}/${name}`, {
     ref: { tag: version },
     layerSelector,
+    ...sourceSpec,
   });
   await stage.apply(source);
   const resource = (namespace: string, values: object, release = 'app', spec: object = {}) =>
@@ -107,5 +115,13 @@ export const contenders: Record<string, Contender> = {
   'Helm CLI': helmCli,
   'helmq, HelmChart': controller(startHelmq, helmChartsOf),
   'helmq, HelmRelease': controller(startHelmq, unawaitedReleasesOf),
+  ...(baseline && {
+    'baseline, HelmRelease': controller(startProgram.bind(null, `${baseline}/bin/helmq.js`), unawaitedReleasesOf),
+  }),
   ...(hasFlux && { Flux: controller(startFlux, unawaitedReleasesOf) }),
 };
+
+/** The controllers that take HelmReleases, and whose names match. */
+export function fluxAndHelmq(only: RegExp) {
+  return Object.entries({ helmq: startHelmq, ...(hasFlux && { Flux: startFlux }) }).filter(([name]) => only.test(name));
+}

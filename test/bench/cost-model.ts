@@ -11,7 +11,7 @@ export interface Usage {
   logBytes: number;
 }
 
-type Work = 'coldStart' | 'upgrade' | 'interval' | 'watcher' | 'deadLetters';
+type Work = 'coldStart' | 'upgrade' | 'sweep' | 'poll' | 'watcher' | 'deadLetters';
 
 /** US dollars in us-east-1, on x86-64, without the free tier. */
 const price = {
@@ -37,7 +37,13 @@ const platformLogBytes = 700;
 // Five pollers, each asking every 20 s.
 const emptyPolls = 5 * 3 * minutes;
 const upgradesEach = 30;
-const intervalMinutes = 10;
+const sweepHours = 12;
+const releasesPerSource = 10;
+const sourceMinutes = 10;
+// An operator has one chart folder for each kind, and each is polled once a minute.
+const operatorKinds = 5;
+// What is measured is the poll of a folder. That of a server also reads a source, a Secret and its shared state, and waits for an answer.
+const serverPollMs = 6 * apiRequestMs + 200;
 // What comes due while two watcher runs overlap is sent twice.
 const overlap = 70 / 60;
 const coldStartShare = 0.02;
@@ -52,11 +58,18 @@ export function monthlyCosts(usage: Record<Work, Usage>, releases: number): Reco
     times *
     ((ms / 1000) * (usage[work].memoryMib / 1024) * price.gbSecond + usage[work].invocations * price.invocation);
 
-  const costsWith = (periodic: number) => {
-    const times = { upgrade: releases * upgradesEach, interval: periodic, watcher: minutes, deadLetters: minutes };
+  const costsWith = (polls: number, pollMs: number) => {
+    const sweeps = (overlap * releases * hours) / sweepHours;
+    const times = {
+      upgrade: releases * upgradesEach,
+      sweep: sweeps,
+      poll: polls,
+      watcher: minutes,
+      deadLetters: minutes,
+    };
     const sum = (part: (used: Usage) => number) =>
       Object.entries(times).reduce((total, [work, count]) => total + count * part(usage[work]), 0);
-    const passes = times.upgrade * usage.upgrade.invocations + periodic * usage.interval.invocations;
+    const passes = times.upgrade * usage.upgrade.invocations + sweeps + polls;
     // Each message is sent, received and deleted.
     const messageCalls = 3 * passes;
     const scheduledCalls = minutes * (usage.watcher.sqsCalls + usage.deadLetters.sqsCalls);
@@ -65,7 +78,8 @@ export function monthlyCosts(usage: Record<Work, Usage>, releases: number): Reco
       // It waits a second for messages.
       'Dead-letter pass': lambda('deadLetters', minutes, 1000 + passMs(usage.deadLetters)),
       'Upgrades, with cold starts': lambda('upgrade', times.upgrade) + lambda('coldStart', passes * coldStartShare),
-      'Periodic passes': lambda('interval', periodic),
+      'Source polls': lambda('poll', polls, pollMs),
+      Sweep: lambda('sweep', sweeps),
       SQS: (emptyPolls + scheduledCalls + messageCalls) * price.sqsCall + messageCalls * price.fairQueueCall,
       Logs: (sum(({ logBytes, invocations }) => logBytes + invocations * platformLogBytes) / 1e9) * price.logGb,
       'Metrics, alarms and dashboard': 5 * price.metric + 10 * price.alarmMetric + price.dashboard,
@@ -73,12 +87,15 @@ export function monthlyCosts(usage: Record<Work, Usage>, releases: number): Reco
   };
 
   const totalOf = (costs: object) => Object.values(costs).reduce((sum, cost) => sum + cost, 0);
-  const costs = costsWith((overlap * releases * minutes) / intervalMinutes);
+  const costs = costsWith(
+    (overlap * (releases / releasesPerSource) * minutes) / sourceMinutes,
+    passMs(usage.poll) + serverPollMs,
+  );
   return {
     ...costs,
-    '**Total**': totalOf(costs),
-    '**Total with a NAT gateway**': totalOf(costs) + hours * (price.natHour + price.publicAddressHour),
-    'Total with no interval (k3s)': totalOf(costsWith(0)),
-    'Total at one minute (operator-sdk)': totalOf(costsWith(overlap * releases * minutes)),
+    '**Total for Flux**': totalOf(costs),
+    '**The same with a NAT gateway**': totalOf(costs) + hours * (price.natHour + price.publicAddressHour),
+    'Total for k3s': totalOf(costsWith(0, 0)),
+    'Total for operator-sdk': totalOf(costsWith(overlap * operatorKinds * minutes, passMs(usage.poll))),
   };
 }

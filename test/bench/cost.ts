@@ -2,13 +2,13 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { formatMessage } from '../../lib/queue/messages.ts';
 import { LocalStack } from '../support/aws/local-stack.ts';
 import { deploymentTemplate, echoChart, helmChart } from '../support/charts.ts';
 import { eventually, TestCluster } from '../support/cluster.ts';
 import type { Invocation } from '../support/lambda-host.ts';
 import { operand, writeWatches } from '../support/operators.ts';
+import { copySettledRelease, tenObjects } from './copies.ts';
 import { monthlyCosts, type Usage } from './cost-model.ts';
 
 const count = 10;
@@ -49,7 +49,10 @@ const drained = () =>
   });
 
 async function rollOut(resources: object[], revision: number) {
-  for (const resource of resources) await cluster.ready(await cluster.apply(resource), revision);
+  for (const resource of resources) {
+    await cluster.ready(await cluster.apply(resource), revision);
+    await cluster.settled(resource, ({ state }) => state.health.status === 'Healthy');
+  }
   await drained();
   return resources.length;
 }
@@ -76,21 +79,33 @@ async function measureAll() {
 
   const charts = (round: number) =>
     names.map((name) => helmChart('default', name, chart, { set: { image: `app:${round}` } }));
-  const { install, upgrade, interval } = await watched(async () => {
+  const { install, upgrade, sweep, poll } = await watched(async () => {
     await rollOut([helmChart('default', 'warm-up', chart)], 1);
     const install = await measure('reconcile', () => rollOut(charts(1), 1));
     const upgrade = await measure('reconcile', () => rollOut(charts(2), 2));
-    const annotations = { 'helm.sdk.operatorframework.io/reconcile-period': '2s' };
-    const periodic = operand('App', 'default', 'periodic', {}, { annotations });
-    await rollOut([periodic], 1);
-    const interval = await measure('reconcile', async () => {
-      const finished = new Set([(await cluster.record(periodic)).finishedAt]);
-      while (finished.size <= count) await sleep(200, finished.add((await cluster.record(periodic)).finishedAt));
+    await rollOut([tenObjects], 1);
+    const sweep = await measure('reconcile', async () => {
+      const key = await cluster.keyOf(tenObjects);
+      for (let turn = 0; turn < count; turn++) {
+        await stack.queues.work.send({ type: 'work', key, dueAt: (await cluster.record(tenObjects)).dueAt });
+        await drained();
+      }
       return count;
     });
-    await cluster.delete(periodic);
-    return { install, upgrade, interval };
+    const annotations = { 'helm.sdk.operatorframework.io/reconcile-period': '2s' };
+    const polled = operand('App', 'default', 'polled', {}, { annotations });
+    await rollOut([polled], 1);
+    const poll = await measure('reconcile', async () => {
+      const { invocations } = stack.functions.reconcile;
+      const first = invocations.length;
+      await eventually(() => invocations.length >= first + count);
+      return invocations.length - first;
+    });
+    await cluster.delete(polled);
+    await drained();
+    return { install, upgrade, sweep, poll };
   });
+  await copySettledRelease(cluster, 1000);
 
   const warmRun = async (handler: 'watch' | 'deadLetters') => {
     await stack.functions[handler].invoke({}, 20_000);
@@ -100,7 +115,8 @@ async function measureAll() {
     coldStart,
     install,
     upgrade,
-    interval,
+    sweep,
+    poll,
     watcher: await warmRun('watch'),
     deadLetters: await warmRun('deadLetters'),
   };
@@ -115,7 +131,7 @@ try {
   const usage = await measureAll();
   const titles = {
     ...{ coldStart: 'Cold start, with nothing to do', install: 'Install', upgrade: 'Upgrade' },
-    ...{ interval: 'Periodic pass', watcher: 'Watcher run', deadLetters: 'Dead-letter pass' },
+    ...{ sweep: 'Sweep', poll: 'Poll', watcher: 'Watcher run, at 1,000 releases', deadLetters: 'Dead-letter pass' },
   };
   console.log(`${cpus().length} x ${cpus()[0].model}, load ${loadavg()[1].toFixed(1)}\n`);
   printTable([
@@ -128,8 +144,8 @@ try {
       Math.round(used.logBytes),
     ]),
   ]);
-  // The last two are for docs/performance.md.
-  const sizes = [10, 100, 1000, 10_000, 100_000];
+  // The last is for docs/performance.md.
+  const sizes = [10, 100, 1000, 10_000];
   const costs = sizes.map((releases) => monthlyCosts(usage, releases));
   printTable([
     ['US dollars a month', ...sizes.map((size) => `${size.toLocaleString('en')} releases`)],

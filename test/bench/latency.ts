@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { packChart, startServer } from '../support/chart-servers.ts';
 import { deploymentTemplate, helmChart, jobHook } from '../support/charts.ts';
 import { eventually } from '../support/cluster.ts';
-import { hasFlux, helmChartsOf, helmReleasesOf, startFlux, startHelmq } from './contenders.ts';
+import { fluxAndHelmq, helmChartsOf, helmReleasesOf, startHelmq } from './contenders.ts';
 import { secondsFor } from './measure.ts';
 import { record, type Results } from './report.ts';
 import { type BenchOptions, onStage } from './stage.ts';
@@ -48,9 +48,8 @@ export function chain({ runs, concurrency }: BenchOptions): Promise<Results> {
 /** A healthy release, sent a second after 8 that never become ready. */
 export async function stuck({ runs, concurrency, only }: BenchOptions): Promise<Results> {
   const results: Results = new Map();
-  const controllers = Object.entries({ helmq: startHelmq, ...(hasFlux && { Flux: startFlux }) });
   for (let run = 0; run < runs; run++) {
-    for (const [name, start] of controllers.filter(([row]) => only.test(row))) {
+    for (const [name, start] of fluxAndHelmq(only)) {
       await onStage(async (stage) => {
         const running = await start(stage, concurrency);
         const resource = await helmReleasesOf(stage, chart);

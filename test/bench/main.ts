@@ -2,13 +2,15 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { crowd } from './crowd.ts';
-import { idle, watcher } from './idle.ts';
+import { idle } from './idle.ts';
 import { lambda } from './lambda.ts';
 import { chain, change, outage, stuck } from './latency.ts';
+import { health, ready, repair, restless } from './objects.ts';
 import { type Results, table } from './report.ts';
 import { soak } from './soak.ts';
 import type { BenchOptions } from './stage.ts';
 import { podinfo, scale, small } from './throughput.ts';
+import { watcher } from './watcher.ts';
 
 /** One that cannot run says what it lacks. */
 type Scenario = (options: BenchOptions) => Promise<Results> | string;
@@ -21,6 +23,10 @@ const scenarios: Record<string, Scenario> = {
   crowd,
   change,
   chain,
+  repair,
+  health,
+  ready,
+  restless,
   idle,
   scale,
   watcher,

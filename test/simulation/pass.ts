@@ -99,6 +99,31 @@ export async function runPass(model: Model, key: string) {
   if (ended.observed.ending!.isOver) return model.deleteRecord(key);
   unlock(turn, ended, watched);
   Object.assign(record, { seen, retry: record.retry === retry ? undefined : record.retry });
+  if (!record.state.rollout) await lookAtHealth(turn, facts, ended.observed.ending!.dueAt);
+}
+
+/** Ill health alone changes nothing: not in the cluster, and of the state only the health. */
+async function lookAtHealth(turn: Turn, resource: Obj, dueAt?: number) {
+  const { model, record } = turn;
+  const given = { settings, resource, passId: 'look', jitter: 0, isHealthOnly: true };
+  const execute = (command: Obj, pass: Obj) => {
+    model.seen.add(command.do);
+    assert.match(command.do, /^(check-health|end-look|notify|send-dead-letter)$/);
+    try {
+      return { result: command.do === 'check-health' ? executors[command.do](turn, command, pass) : undefined };
+    } catch (error) {
+      if (!(error instanceof Failed)) throw error;
+      return { fault: error.fault };
+    }
+  };
+  const start = newPass(record.state, { ...given, dueAt: dueAt && new Date(dueAt).toISOString() });
+  const { state, observed } = await runLoop(start, { execute, now: () => model.now } as Obj);
+  const changed = Object.keys(state).filter((field) => state[field] !== record.state[field]);
+  assert.deepEqual(
+    changed.filter((field) => !['health', 'alerted', 'deadLetterSent'].includes(field)),
+    [],
+  );
+  assert.equal(observed.ending!.dueAt, dueAt);
 }
 
 function lock(model: Model, key: string) {

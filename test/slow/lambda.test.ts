@@ -6,7 +6,7 @@ import { allows } from '../support/aws/iam.ts';
 import { operator } from '../support/aws/gateway.ts';
 import { LocalStack } from '../support/aws/local-stack.ts';
 import { resourcesOf } from '../support/aws/template.ts';
-import { echoChart, helmChart, jobHook } from '../support/charts.ts';
+import { annotated, deploymentTemplate, echoChart, helmChart, jobHook } from '../support/charts.ts';
 import { eventually, type Obj, quick, useCluster } from '../support/cluster.ts';
 import { LambdaFunction } from '../support/lambda-host.ts';
 import { scratchFolder, writeFiles } from '../support/operators.ts';
@@ -24,7 +24,15 @@ const logOf = (handler: string): Obj[] => stack.functions[handler].lines.map((li
 const metricsOf = (handler: string) => logOf(handler).filter((line) => line._aws);
 
 describe('in Lambda', () => {
-  before(() => stack.deploy(cluster, { cluster: 'demo', ...quick, deadLetterPass: '1m', ...poisonLimits }));
+  before(() =>
+    stack.deploy(cluster, {
+      cluster: 'demo',
+      ...quick,
+      deadLetterPass: '1m',
+      unhealthyAlertAfter: '5s',
+      ...poisonLimits,
+    }),
+  );
 
   test('a deployment that cannot reach the cluster fails with the cause', async () => {
     stack.endpoint.isDown = true;
@@ -75,6 +83,26 @@ describe('in Lambda', () => {
     await cluster.ready(await cluster.apply(helmChart(await cluster.namespace(), 'hooked', chart)), 1);
     const sent = stack.aws.calls.flatMap(({ role, input }) => (role === stack.roles.reconcile && input.Entries) || []);
     assert.ok(sent.some(({ MessageBody, DelaySeconds }) => MessageBody.includes('/hooked') && DelaySeconds > 0));
+  });
+
+  test('a deleted Deployment is made again, and a crashing Pod shows on its release and is notified', async () => {
+    const ns = await cluster.namespace();
+    const chart = annotated(helmChart(ns, 'drifting', { 'templates/app.yaml': deploymentTemplate }), {
+      drift: 'repair',
+    });
+    await cluster.ready(await cluster.apply(chart), 1);
+    const deployment = await cluster.find('apps/v1/Deployment', ns, 'drifting');
+    await cluster.kube.delete(await cluster.addressOf(deployment));
+    await eventually(async () =>
+      assert.notEqual((await cluster.get(deployment)).metadata.uid, deployment.metadata.uid),
+    );
+    assert.deepEqual(await cluster.history(ns, 'drifting'), ['1:deployed']);
+
+    await cluster.patch(chart, { spec: { set: { image: 'sim-crash' } } });
+    const [notice] = await eventually(() => noticesOf('drifting').length > 0 && noticesOf('drifting'));
+    assert.deepEqual([notice.event, notice.subject], ['unhealthy', `helmq: HelmChart ${ns}/drifting is unhealthy`]);
+    assert.match(notice.text, /Deployment .*drifting: .*CrashLoopBackOff/);
+    await cluster.delete(chart);
   });
 
   test('doctor, dlq and retry need no flags', async () => {

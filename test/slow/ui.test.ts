@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { chromium } from 'playwright-core';
 import { releaseRecords } from '../../lib/records/record.ts';
 import { packChart, startRepository } from '../support/chart-servers.ts';
-import { caseChart, caseValues, echoChart, helmChart, secret } from '../support/charts.ts';
+import { caseChart, caseValues, deploymentTemplate, echoChart, helmChart, secret } from '../support/charts.ts';
 import { eventually, useCluster } from '../support/cluster.ts';
 import { startHelmq } from '../support/helmq-process.ts';
 import { madeUpRecord } from '../support/records.ts';
@@ -100,6 +100,21 @@ test('a release is found, explained and redriven by keyboard alone', async (t) =
 
   await press('?');
   assert.equal(await page.getByRole('dialog').isVisible(), true);
+});
+
+test('a release that is Ready and unhealthy comes first, with the reason', async (t) => {
+  const ns = await cluster.namespace();
+  const chart = { 'templates/app.yaml': deploymentTemplate };
+  await cluster.apply(helmChart(ns, 'sound', chart));
+  await cluster.apply(helmChart(ns, 'web', chart, { set: { image: 'sim-crash' } }));
+  const { page, shows } = await openPage(t, `#namespace=${ns}`);
+  await shows('td.health', ['Unhealthy', 'Healthy']);
+  await shows('td.state', ['Ready', 'Ready']);
+  await page.getByRole('link', { name: 'web', exact: true }).click();
+  await page
+    .locator('#panel')
+    .getByText(/Pod web-.*CrashLoopBackOff/)
+    .waitFor();
 });
 
 test("the cluster's text stays text, and a Secret's value never reaches the browser", async (t) => {

@@ -6,7 +6,7 @@ import type { Connection } from '../../lib/kube/connection.ts';
 import { startServer } from './chart-servers.ts';
 
 /** A reset or a 500 comes either `before` the API server has seen the request, or `after` it has acted on it. */
-export type Fault = 429 | '500 before' | '500 after' | 'reset before' | 'reset after';
+export type Fault = 403 | 429 | '500 before' | '500 after' | 'reset before' | 'reset after';
 
 export interface ApiCall {
   method: string;

@@ -17,6 +17,12 @@ export function helmChart(namespace: string, name: string, chart: Buffer | Files
   };
 }
 
+/** A HelmChart with `helmq.dev/` annotations. */
+export function annotated(chart: ReturnType<typeof helmChart>, given: Record<string, string>) {
+  const annotations = Object.fromEntries(Object.entries(given).map(([name, text]) => [`helmq.dev/${name}`, text]));
+  return { ...chart, metadata: { ...chart.metadata, annotations } };
+}
+
 export function secret(namespace: string, name: string, entries: Record<string, string>) {
   const data = Object.fromEntries(
     Object.entries(entries).map(([key, text]) => [key, Buffer.from(text).toString('base64')]),

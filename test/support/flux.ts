@@ -1,6 +1,6 @@
 import { after, before } from 'node:test';
 import { chartYaml, type Files, packChart, startRepository } from './chart-servers.ts';
-import type { Obj, TestCluster } from './cluster.ts';
+import { eventually, type Obj, type TestCluster } from './cluster.ts';
 
 export const optIn = { 'helmq.dev/managed': 'true' };
 
@@ -83,17 +83,27 @@ export function useReleases(cluster: TestCluster) {
   };
 }
 
-/** Each condition of a resource, as `Ready=True InstallSucceeded`. */
+/** Each of Flux's own conditions of a resource, as `Ready=True InstallSucceeded`. */
 export async function conditionsIn(cluster: TestCluster, resource: Obj): Promise<string[]> {
   const { conditions = [] } = (await cluster.get(resource)).status ?? {};
-  return conditions.map(({ type, status, reason }: Obj) => `${type}=${status} ${reason}`);
+  return conditions
+    .filter(({ type }: Obj) => type !== 'Healthy')
+    .map(({ type, status, reason }: Obj) => `${type}=${status} ${reason}`);
 }
 
-/** Waits for that many more passes over a release with a short interval, and resolves with its record. */
+/** Has the release swept that many times, and resolves with its record. */
 export async function afterLooks(cluster: TestCluster, resource: Obj, looks: number) {
+  const key = await cluster.keyOf(resource);
   let record = await cluster.settled(resource, () => true);
-  for (let look = 0; look < looks; look++)
-    record = await cluster.settled(resource, ({ dueAt }) => dueAt !== record.dueAt);
+  for (let look = 0; look < looks; look++) {
+    // One that meets another pass is dropped, so it is sent until a whole pass has ended.
+    record = await eventually(async () => {
+      const present = await cluster.settled(resource, () => true);
+      if (present.dueAt !== record.dueAt) return present;
+      await cluster.controller!.services.queues.work.send({ type: 'work', key, dueAt: record.dueAt });
+      return false;
+    });
+  }
   return record;
 }
 

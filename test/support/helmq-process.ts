@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { eventually, helmqBin } from './cluster.ts';
 
 /** Starts a helmq command that stays up. `output` has both of its streams so far. */
-export function startHelmq(args: string[], env: NodeJS.ProcessEnv = {}) {
-  const child = spawn(process.execPath, [helmqBin, ...args], { env: { ...process.env, ...env } });
+export function startHelmq(args: string[], env: NodeJS.ProcessEnv = {}, program = helmqBin) {
+  const child = spawn(process.execPath, [program, ...args], { env: { ...process.env, ...env } });
   const started = {
     pid: child.pid!,
     output: '',

@@ -109,7 +109,7 @@ export function passWith(given: Given): Obj {
   const read = {
     ...{ hasBegun: true, spec: spec(), inputs: 'inputs', chart: { id: 'chart', content: 'content', isResolved: true } },
     ...{ claim: { holder: key }, history: history(entry(1, 'deployed')), fresh: { claim: true, history: true } },
-    ...{ twin: {}, isDismantling: false, step: { enteredAt: now } },
+    ...{ twin: {}, isDismantling: false, isHealthChecked: true, step: { enteredAt: now } },
   };
   return { state, observed: { ...observed, ...read, ...given.observed } };
 }

@@ -33,10 +33,16 @@ const attempt = (state: ReleaseState, retries: number) => {
   );
 };
 
-test('a settled release is never due, and an interval has a floor', () => {
-  assert.equal(dueIn(emptyState()), undefined);
-  assert.equal(dueIn(emptyState(), { spec: { intervalMs: 1000, chart: {} } }), 30_000);
-  assert.equal(dueIn(emptyState(), { spec: { intervalMs: 10 * minute, chart: {} } }), 10 * minute);
+const sweep = 12 * 60 * minute;
+
+test('a settled release is due only for the sweep, whatever its interval and its source', () => {
+  assert.equal(dueIn(emptyState()), sweep);
+  assert.equal(dueIn(emptyState(), { spec: { intervalMs: minute, chart: { pollMs: minute } } }), sweep);
+});
+
+test('polled drift goes by the interval, which has a floor, and with none there is no pass at all', () => {
+  const polled = (intervalMs?: number) => dueIn(emptyState(), { spec: { intervalMs, isDriftPolled: true, chart: {} } });
+  assert.deepEqual([polled(1000), polled(10 * minute), polled()], [30_000, 10 * minute, undefined]);
 });
 
 test('a wait is polled less often as it lasts, and never past its deadline', () => {
@@ -51,7 +57,7 @@ test('a wait is polled less often as it lasts, and never past its deadline', () 
 test('a permanent failure is dead-lettered at once and left alone', () => {
   const state = fail(emptyState(), 'Permanent');
   assert.ok(state.failure?.deadLetteredAt);
-  assert.deepEqual([state.failure.final, dueIn(state), shouldAlert(state, settings, now)], [true, undefined, true]);
+  assert.deepEqual([state.failure.final, dueIn(state), shouldAlert(state, settings, now)], [true, sweep, true]);
 });
 
 test('a transient failure backs off, is dead-lettered at the fifth, and is then retried slowly', () => {
