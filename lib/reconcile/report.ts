@@ -1,3 +1,4 @@
+import { isInScope } from '../dialects/scope.ts';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/error.ts';
@@ -17,10 +18,11 @@ export async function report(worker: Worker, pass: Pass): Promise<boolean> {
   const { state, observed } = pass;
   // The pass's signal may have fired by now, and what was done must still be told.
   const kube = services.kube.scoped({ beforeWrite: lock.assertHeld });
+  const { presence, isManaged, isDeleting } = observed.resource;
   // Otherwise the status is another controller's to write, or the resource is gone.
-  const hasStatus = observed.resource.presence === 'present' && observed.resource.isManaged && !observed.ending?.isOver;
+  const hasStatus = presence === 'present' && isManaged && !observed.ending?.isOver;
   const isHandedBack =
-    observed.resource.presence === 'present' && !observed.resource.isManaged && !observed.resource.isDeleting;
+    presence === 'present' && !isManaged && !isDeleting && isInScope(dialect.namespaces, resource.metadata.namespace);
   const tasks = {
     status: async () => (hasStatus ? writeStatus(worker, kube, state) : isHandedBack && withdrawHealth(worker, kube)),
     "sources' status": async () =>

@@ -50,7 +50,8 @@ function lookOf(worker: Worker, pass: Pass, isWoken: boolean, now: number): Look
   return {
     sightings: checksDrift ? all : all.map((sighting) => ({ ...sighting, content: undefined })),
     ...{ isWoken, isPartial, checksDrift: checksDrift || undefined, pollMs: observed.ending?.pollMs },
-    healthAt: nextHealthLookAt(state.health, observed.settings, now),
+    healthAt:
+      observed.isHealthOnly && observed.interruption ? now : nextHealthLookAt(state.health, observed.settings, now),
     isHealthOnly: observed.isHealthOnly ?? false,
     hasWritten: observed.hasWritten ?? false,
   };

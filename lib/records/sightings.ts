@@ -99,8 +99,8 @@ export function sightingOf(
   };
 }
 
-/** Of the faults of one workload's Pods. */
-export function summaryOfFaults(faults: Iterable<string>): string {
-  const words = [...new Set(faults)].sort();
-  return words.length > 0 ? `${words.join()}.` : absent;
+/** Of one workload's faulty Pods, by name. It covers the first name too, since that is the Pod that the release shows. */
+export function summaryOfFaults(faults: Map<string, string> | undefined): string {
+  if (!faults?.size) return absent;
+  return idOf(toJson([[...faults.keys()].sort()[0], [...new Set(faults.values())].sort()]));
 }

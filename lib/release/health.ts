@@ -102,12 +102,12 @@ export function withoutPastSpell(health: Health | undefined, timing: Timing, now
   return isOver ? { ...health, illSince: undefined } : health;
 }
 
-/** The notice that is due. A release that is known to be failing, or is suspended, needs no second one. */
+/** The notice that is due. A release that is known to be failing, is suspended or is being deleted needs none. */
 export function healthNotice(state: ReleaseState, timing: Timing, now: number): 'unhealthy' | 'healthy' | undefined {
-  const { health, alerted, hold } = state;
+  const { health, alerted, hold, deleting } = state;
   if (!health || now < spellTurnsAt(health, timing)) return undefined;
   if (health.status === 'Healthy') return health.alerted ? 'healthy' : undefined;
-  return alerted || hold ? undefined : 'unhealthy';
+  return alerted || hold || deleting ? undefined : 'unhealthy';
 }
 
 /** When time alone next changes the health, or calls for a notice. */

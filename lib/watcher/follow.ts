@@ -28,8 +28,8 @@ export interface Follower {
   view: View;
   signal: AbortSignal;
   onChange(): void;
-  /** Called with `undefined` when the kind can be watched again. */
-  onFault(fault: string | undefined): void;
+  /** Called with `undefined` when the kind can be watched again. `isRefused` if trying again will not help. */
+  onFault(fault: string | undefined, isRefused?: boolean): void;
   /** Waits before another try, and returns early when a CRD changes. */
   pause(ms: number): Promise<void>;
 }
@@ -90,7 +90,10 @@ export async function follow(
         follower.onChange();
       }
       if (!hasCode(error, 410))
-        follower.onFault(hasCode(error, 404) ? 'the server does not serve it' : messageOf(error));
+        follower.onFault(
+          hasCode(error, 404) ? 'the server does not serve it' : messageOf(error),
+          hasCode(error, 400, 403, 404, 405),
+        );
     }
     // Also after a clean end, in case the server ends every watch at once.
     if (Date.now() - startedAt > maxPauseMs) failures = 0;

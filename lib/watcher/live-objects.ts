@@ -14,9 +14,9 @@ export interface ObjectNeed {
 export class Summaries implements View {
   readonly #type: ResourceType;
   readonly #summaries = new Map<string, string>();
-  /** For Pods: the faulty ones by their workload's ID, and the other way round. */
+  /** For Pods: the faults by the workload's ID and the Pod's name, and where each faulty Pod is among them. */
   readonly #faults?: Map<string, Map<string, string>>;
-  readonly #workloads = new Map<string, string>();
+  readonly #faultyPods = new Map<string, [workloadId: string, name: string]>();
   /** The version up to which the view is complete. Unset until the first list. */
   asOf?: number;
   /** Why the collection cannot be watched. */
@@ -28,7 +28,7 @@ export class Summaries implements View {
   }
 
   get(id: string): string {
-    return this.#summaries.get(id) ?? summaryOfFaults(this.#faults?.get(id)?.values() ?? []);
+    return this.#summaries.get(id) ?? summaryOfFaults(this.#faults?.get(id));
   }
 
   put(object: KubeObject): string {
@@ -39,8 +39,9 @@ export class Summaries implements View {
     const workload = fault && workloadOf(object);
     if (fault && workload) {
       const workloadId = idOf(workload);
-      this.#workloads.set(id, workloadId);
-      this.#faults.set(workloadId, (this.#faults.get(workloadId) ?? new Map<string, string>()).set(id, fault));
+      const { name } = object.metadata;
+      this.#faultyPods.set(id, [workloadId, name]);
+      this.#faults.set(workloadId, (this.#faults.get(workloadId) ?? new Map<string, string>()).set(name, fault));
     }
     return id;
   }
@@ -64,11 +65,10 @@ export class Summaries implements View {
   }
 
   #forgetFault(id: string): void {
-    const workloadId = this.#workloads.get(id);
-    if (workloadId === undefined) return;
-    this.#workloads.delete(id);
+    const [workloadId = '', name = ''] = this.#faultyPods.get(id) ?? [];
+    this.#faultyPods.delete(id);
     const faults = this.#faults?.get(workloadId);
-    if (faults?.delete(id) && faults.size === 0) this.#faults?.delete(workloadId);
+    if (faults?.delete(name) && faults.size === 0) this.#faults?.delete(workloadId);
   }
 }
 

@@ -27,6 +27,8 @@ export interface Pulse {
 }
 
 const idleMs = 2000;
+// The pauses between this many tries add up to about a minute.
+const lastingFailures = 10;
 
 function followedKinds({ dialects, settings }: WatcherServices): Followed[] {
   return [...referableTypes(dialects), releaseRecords].map((type) => ({
@@ -95,7 +97,11 @@ export async function watch(
   const following = new Set(kinds.map(startFollowing));
   const collections = new Collections((kind, view, stop) => {
     const either = AbortSignal.any([signal, stop]);
-    const onFault = (fault: string | undefined): void => {
+    let failures = 0;
+    const onFault = (fault: string | undefined, isRefused = false): void => {
+      // A short break, or an outage of the whole server, is no reason to poll every release at once.
+      failures = fault && !faults.has(typeName(releaseRecords)) ? failures + 1 : 0;
+      if (fault && !isRefused && failures < lastingFailures) return;
       if (fault && fault !== view.fault)
         log.warn(`cannot watch ${typeName(kind.type)}, so releases that have any are polled: ${fault}`);
       view.fault = fault;

@@ -41,10 +41,17 @@ describe('the commands', { concurrency: 4 }, () => {
     await cluster.failed(await cluster.apply(broken(ns, 'routes')), /host/);
 
     const [headers, routes, web] = cells(await helmq('list', '-n', ns));
-    assert.deepEqual(headers, ['NAME', 'KIND', 'STATE', 'REVISION', 'AGE', 'MESSAGE']);
-    assert.deepEqual(web.toSpliced(4, 1), ['web', 'HelmChart', 'Ready', '1', 'Revision 1 of app 0.1.0 is deployed']);
+    assert.deepEqual(headers, ['NAME', 'KIND', 'STATE', 'REVISION', 'AGE', 'HEALTH', 'MESSAGE']);
+    assert.deepEqual(web.toSpliced(4, 1), [
+      'web',
+      'HelmChart',
+      'Ready',
+      '1',
+      'Healthy',
+      'Revision 1 of app 0.1.0 is deployed',
+    ]);
     assert.deepEqual(routes.slice(0, 4), ['routes', 'HelmChart', 'Failed', '-']);
-    assert.match(routes[5], /routes\.yaml:7:27 .* can't evaluate field host/);
+    assert.match(routes[6], /routes\.yaml:7:27 .* can't evaluate field host/);
     const failed = cells(await helmq('list', '-A', '--state', 'failed', '--no-headers'));
     assert.deepEqual(
       failed.filter(([namespace]) => namespace === ns).map(([, name]) => name),
@@ -52,7 +59,13 @@ describe('the commands', { concurrency: 4 }, () => {
     );
 
     const { items } = JSON.parse(await helmq('list', '-n', ns, '-o', 'json'));
-    const { createdAt, changedAt, ...ready } = items[1];
+    const { createdAt, changedAt, health, ...ready } = items[1];
+    assert.deepEqual(health, {
+      status: 'Healthy',
+      message: 'Every object is healthy',
+      since: health.since,
+      objects: [],
+    });
     assert.ok(Date.parse(createdAt) <= Date.parse(changedAt) + 1000);
     assert.deepEqual(ready, {
       ...{ resource: 'helmcharts.helm.cattle.io', kind: 'HelmChart', namespace: ns, name: 'web' },

@@ -79,7 +79,7 @@ Hint      routes[0] is a string and must be a map: the template reads .host from
       ...rest
     } = JSON.parse((await cluster.helmq('explain', 'shop', '-n', 'shown', '-o', 'json')).stdout);
     const identity = { resource: 'helmcharts.helm.cattle.io', kind: 'HelmChart', namespace: 'shown', name: 'shop' };
-    assert.deepEqual(rest, { ...identity, ready: false, message: failure.cause });
+    assert.deepEqual(rest, { ...identity, ready: false, message: failure.cause, health: null });
     assert.deepEqual(
       entries.map(({ type }: Obj) => type),
       ['failure', 'dead-letter'],

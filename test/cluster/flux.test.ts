@@ -182,7 +182,7 @@ describe('a HelmRelease', { concurrency: 4 }, () => {
 
   test('a settled release that is looked at again and again writes no status', async () => {
     const { apply } = await scene({ 'templates/app.yaml': deploymentTemplate });
-    const release = await apply({ interval: '1s' });
+    const release = await apply();
     await cluster.ready(release, 1);
     const { resourceVersion } = (await cluster.get(release)).metadata;
     await afterLooks(cluster, release, 3);

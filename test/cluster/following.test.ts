@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { publishedIn } from '../../lib/records/published.ts';
 import { readPoll } from '../../lib/records/polls.ts';
 import { startApiProxy } from '../support/api-proxy.ts';
 import { annotated, deploymentTemplate, echoChart, helmChart, jobHook } from '../support/charts.ts';
@@ -23,12 +22,10 @@ const scene = useReleases(cluster);
 const repaired = { driftDetection: { mode: 'enabled' } };
 const healthy = (resource: Obj) =>
   cluster.settled(resource, ({ verdict, state }) => verdict.status === 'True' && state.health.status === 'Healthy');
-const publishedFor = async (resource: Obj): Promise<Obj> =>
-  publishedIn((await cluster.records.get(await cluster.keyOf(resource)))!.metadata);
 
 /** Waits until the source of a release has been polled that many more times. */
 async function afterPolls(resource: Obj, count: number) {
-  const { source } = (await publishedFor(resource)).poll;
+  const { source } = (await cluster.published(resource)).poll;
   const times = new Set();
   await eventually(
     async () => times.add((await readPoll(cluster.kube, cluster.records.namespace, source))?.dueAt).size > count,

@@ -36,7 +36,7 @@ describe('health', { concurrency: 4 }, () => {
     'operator-sdk resource': async (values: object) => operand('App', await cluster.namespace(), 'app', values),
   };
   for (const [kind, make] of Object.entries(kinds)) {
-    test(`a ${kind} whose Pod starts to crash is Ready and unhealthy, and nothing is changed for that`, async () => {
+    test(`${kind}: one whose Pod starts to crash is Ready and unhealthy, and nothing is changed for that`, async () => {
       const resource = await cluster.apply(await make({ image: 'sim-slow-2-sim-crash' }));
       await isHealthy(resource, 'False', crash);
       const { namespace } = resource.metadata;
@@ -91,7 +91,7 @@ describe('health', { concurrency: 4 }, () => {
   test('a Pod that never gets ready is Progressing, and unhealthy after the timeout', async () => {
     const ns = await cluster.namespace();
     const resource = await cluster.apply(helmChart(ns, 'app', chart, { set: { image: 'sim-hang' } }));
-    await isHealthy(resource, 'Unknown', /0 of 1 Pods available/);
+    await isHealthy(resource, 'Unknown', /its Pods are not all ready/);
     await cluster.patch(resource, { spec: { timeout: '2s', set: { image: 'sim-hang-2' } } });
     await isHealthy(resource, 'False', /running but not ready.*still so after 2s/);
   });

@@ -92,7 +92,7 @@ describe('the life of a release', { concurrency: 3 }, () => {
     await eventually(async () => (await work.depth()).waiting === 0);
     await sleep(2000);
     assert.deepEqual(await versions(), before);
-    assert.equal((await cluster.record(chart)).dueAt, undefined);
+    assert.ok(Date.parse((await cluster.record(chart)).dueAt) > Date.now() + 11 * 3_600_000, 'only the sweep is due');
   });
 
   test('the last of a burst of changes wins, also during a hook', async () => {

@@ -6,6 +6,7 @@ import { buildCrd, openObject } from '../../lib/kube/crds.ts';
 import { untilServed } from '../../lib/kube/served.ts';
 import { casesFolder, echoChart, jobHook } from '../support/charts.ts';
 import { eventually, type Obj, useCluster } from '../support/cluster.ts';
+import { afterLooks } from '../support/flux.ts';
 import { startHelmq } from '../support/helmq-process.ts';
 import { operand, operatorGroup, scratchFolder, sdk, writeFiles, writeWatches } from '../support/operators.ts';
 import { typesChart } from '../support/typed-values.ts';
@@ -59,7 +60,7 @@ const configMap = (namespace: string, name = 'app') => cluster.find('ConfigMap',
 const valuesOf = async (namespace: string, name = 'app') => JSON.parse((await configMap(namespace, name)).data.values);
 const annotated = (name: string, value: string) => ({ annotations: { [`${sdk}/${name}`]: value } });
 const conditions = async (resource: Obj) =>
-  (await cluster.get(resource)).status.conditions.map(({ type, status, reason }: Obj) =>
+  (await cluster.get(resource)).status.conditions.filter(({ type }: Obj) => type !== 'Healthy').map(({ type, status, reason }: Obj) =>
     [type, status, reason].join(' ').trim(),
   );
 
@@ -135,10 +136,10 @@ describe('operator-sdk resources', { concurrency: 4 }, () => {
     assert.deepEqual(await cluster.history(ns, 'app'), ['1:deployed']);
   });
 
-  test('drift is repaired at the period, and random output causes no upgrade', async () => {
+  test('drift is repaired, and random output causes no upgrade', async () => {
     const ns = await cluster.namespace();
     const resource = await cluster.apply(
-      operand('App', ns, 'app', { extras: true }, annotated('reconcile-period', '1s')),
+      operand('App', ns, 'app', { extras: true }, annotated('reconcile-period', '1h')),
     );
     await cluster.ready(resource);
     const login = await cluster.find('Secret', ns, 'login');
@@ -148,17 +149,18 @@ describe('operator-sdk resources', { concurrency: 4 }, () => {
       assert.deepEqual(await valuesOf(ns), { extras: true });
       assert.deepEqual((await cluster.find('Secret', ns, 'login')).data, login.data);
     });
-    await cluster.settled(resource, ({ state }) => state.drift.changes.length === 0);
+    assert.deepEqual((await afterLooks(cluster, resource, 1)).state.drift.changes, []);
     assert.deepEqual(await cluster.history(ns, 'app'), ['1:deployed']);
     await cluster.delete(resource);
   });
 
-  test('the period is a minute, or what the annotation says', async () => {
+  test('the chart's poll is in a minute, or in what the annotation says', async () => {
     const ns = await cluster.namespace();
     const dueIn = async (metadata = {}) => {
       const resource = await cluster.apply(operand('App', ns, 'app', { metadata }, metadata));
-      const { dueAt } = await cluster.ready(resource);
-      return dueAt && Math.round((Date.parse(dueAt) - Date.now()) / 60_000);
+      await cluster.ready(resource);
+      const { poll } = await cluster.published(resource);
+      return poll && Math.round((poll.dueAt - Date.now()) / 60_000);
     };
     assert.equal(await dueIn(), 1);
     assert.equal(await dueIn(annotated('reconcile-period', '4m')), 4);

@@ -163,6 +163,7 @@ test('a restart, a lost record or a revision of an older helmq changes nothing, 
   await cluster.runHelmq();
   const restartedAt = Date.now();
   for (const release of releases) {
+    await flux.requestReconcile(cluster, release);
     await cluster.settled(release, ({ state }) => state.chart.lookedAt > restartedAt && state.inSync);
     assert.deepEqual(await historyOf(release), ['1:deployed'], release.metadata.name);
   }

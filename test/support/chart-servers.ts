@@ -58,6 +58,8 @@ export async function startServer(handler: Handler, tls?: https.ServerOptions) {
     (started.intercept ?? handler)(request, response);
   };
   const server = tls ? https.createServer(tls, listener) : http.createServer(listener);
+  // Closing an idle connection can reset a request that is just being sent on it, such as a webhook's review.
+  server.keepAliveTimeout = 0;
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
   const started = {

@@ -6,6 +6,7 @@ import { loadDialects } from '../../lib/dialects/dialects.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
 import { type Controller, type ControllerOptions, startController } from '../../lib/hosts/process/controller.ts';
+import { publishedIn } from '../../lib/records/published.ts';
 import { recordName } from '../../lib/records/record.ts';
 import { RecordStore } from '../../lib/records/store.ts';
 import { conditionsOf } from '../../lib/release/conditions.ts';
@@ -155,6 +156,11 @@ export class TestCluster {
 
   async record(resource: Obj): Promise<Obj> {
     return (await this.records.get(await this.keyOf(resource)))?.record;
+  }
+
+  /** What the release's record tells the watcher. */
+  async published(resource: Obj): Promise<Obj> {
+    return publishedIn((await this.records.get(await this.keyOf(resource)))!.metadata);
   }
 
   async condition(resource: Obj, type = 'Ready'): Promise<Obj> {

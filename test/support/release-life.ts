@@ -97,7 +97,8 @@ export async function hasSettled(cluster: TestCluster, namespace: string, stage:
   const record = await cluster.record(resourceIn(namespace));
   if (!stage.set) return !resource && !record;
   const isCurrent = record?.state.resource?.generation === resource.metadata.generation;
-  return isCurrent && !record.lock && !record.dueAt;
+  const isDueOnlyForSweep = Date.parse(record?.dueAt) > Date.now() + 3_600_000;
+  return isCurrent && !record.lock && isDueOnlyForSweep;
 }
 
 /** `created` is the path of every object that was made during the stage. */

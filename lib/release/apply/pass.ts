@@ -59,14 +59,8 @@ export const passTransitions = {
     };
   },
 
-  'end-look': ({ observed: { dueAt, interruption }, now }) => ({
-    observed: {
-      ending: {
-        isOver: false,
-        dueAt: interruption ? now : dueAt === undefined ? undefined : Date.parse(dueAt),
-        unsent: [],
-      },
-    },
+  'end-look': ({ observed: { dueAt } }) => ({
+    observed: { ending: { isOver: false, dueAt: dueAt === undefined ? undefined : Date.parse(dueAt), unsent: [] } },
   }),
 
   save: ({ state, observed }, { step }) => ({ observed: { saved: state, savedStep: step ?? observed.savedStep } }),

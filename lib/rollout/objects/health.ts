@@ -74,7 +74,11 @@ async function examine(context: RolloutContext, placed: Placed, check: HealthChe
   const isLasting = state === 'failed' || check.isOverdue;
   const why =
     fault ?? (isLasting && live.kind !== 'Pod' ? (await diagnose(context.kube, live, { logs: false })).text : '');
-  const reasons = new Set([message, why].filter(Boolean));
+  // A count of Pods would go stale, as a change of the count alone causes no look.
+  const isCounting = state !== 'failed' && hasPods(live) && !isJob && !live.metadata.deletionTimestamp;
+  const reasons = new Set(
+    [isCounting ? !why && 'its Pods are not all ready and up to date' : message, why].filter(Boolean),
+  );
   return {
     sightings: sighting ? [...sightings, sighting] : sightings,
     problem: {
@@ -101,15 +105,16 @@ async function examinePods(
     : await context.kube.list({ type: pods, namespace }, { labelSelector }).catch(ignoring(403));
   if (!listed) return {};
   const own = listed.filter((pod) => workloadOf(pod) === workload);
-  const createdAt = ({ metadata }: KubeObject): number => Date.parse(metadata.creationTimestamp ?? '');
-  const [newest] = own.filter(faultOfPod).sort((a, b) => createdAt(b) - createdAt(a));
+  const faults = new Map(own.flatMap((pod) => (faultOfPod(pod) ? [[pod.metadata.name, faultOfPod(pod) ?? '']] : [])));
+  const [firstName] = [...faults.keys()].sort();
+  const first = own.find(({ metadata }) => metadata.name === firstName);
   return {
     sighting: {
       collection: allPods,
       id: idOf(workload),
       version: own.reduce((last, { metadata }) => Math.max(last, Number(metadata.resourceVersion)), 0),
-      health: summaryOfFaults(own.flatMap((pod) => faultOfPod(pod) ?? [])),
+      health: summaryOfFaults(faults),
     },
-    fault: newest && `Pod ${newest.metadata.name}: ${troubleOf(newest).text}`,
+    fault: first && `Pod ${firstName}: ${troubleOf(first).text}`,
   };
 }
