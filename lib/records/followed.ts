@@ -3,12 +3,20 @@ import { absent, type Sighting } from './sightings.ts';
 
 export type Seen = [id: string, health: string, content?: string];
 
+/** Counted apart, since each repair of a workload changes its health a few times too. */
+interface Changes {
+  edits?: number;
+  flips?: number;
+}
+
+type Change = [id: string, kind: keyof Changes];
+
 /** Times are in epoch milliseconds. */
 export interface Followed {
   /** By the collection's name. `asOf` is the newest version that the pass saw there. */
   collections: Record<string, { asOf: number; seen: Seen[] }>;
   /** Objects that have changed at each of the last looks, by ID. `everything` stands for looks that found no change. */
-  busy?: Record<string, { score: number; at: number }>;
+  busy?: Record<string, Changes & { at: number }>;
   /** A change of an object's content, or its deletion, calls for a drift check. */
   checksDrift?: boolean;
   /** Some objects are not listed here, so the release is polled. */
@@ -37,15 +45,15 @@ const maxSeen = 5000;
 const maxBusy = 200;
 
 // Three edits in a row, or twelve changes of health, and an object is looked at only twice a minute.
-const scores = { content: 4, health: 1, muted: 12 };
+const most = { edits: 3, flips: 12 };
 const muteMs = 30_000;
 const calmMs = 45_000;
 
 /** Until when a change to an object wakes nothing. */
 export function mutedUntil({ busy }: Followed, id: string): number {
   if (!busy) return 0;
-  const ends = [busy[id], busy[everything]].map((entry) =>
-    entry && entry.score >= scores.muted ? entry.at + muteMs : 0,
+  const ends = [busy[id], busy[everything]].map(({ edits = 0, flips = 0, at = 0 } = { at: 0 }) =>
+    edits >= most.edits || flips >= most.flips ? at + muteMs : 0,
   );
   return Math.max(...ends);
 }
@@ -63,11 +71,11 @@ export function nextFollowed(last: Followed | undefined, look: Look, now: number
       ...last,
       healthAt: look.healthAt,
       isPartial: true,
-      busy: withChanges(last, [[everything, scores.content]], now),
+      busy: withChanges(last, [[everything, 'edits']], now),
     };
   }
   const collections: Followed['collections'] = {};
-  const changes: [string, number][] = [];
+  const changes: Change[] = [];
   for (const sighting of look.sightings.slice(0, maxSeen)) {
     const { collection, id, version, isRepaired } = sighting;
     const [, lastHealth, lastContent] = before.get(busyId(collection, id)) ?? [];
@@ -76,11 +84,10 @@ export function nextFollowed(last: Followed | undefined, look: Look, now: number
     group.asOf = Math.max(group.asOf, version);
     group.seen.push(content === undefined ? [id, health] : [id, health, content]);
     const isEdited = isRepaired ?? (lastContent !== undefined && content !== lastContent);
-    const score = isEdited ? scores.content : (lastHealth ?? absent) === health ? 0 : scores.health;
-    if (score > 0) changes.push([busyId(collection, id), score]);
+    if (isEdited || (lastHealth ?? absent) !== health)
+      changes.push([busyId(collection, id), isEdited ? 'edits' : 'flips']);
   }
-  if (look.isWoken && changes.length === 0 && look.sightings.length >= before.size)
-    changes.push([everything, scores.content]);
+  if (look.isWoken && changes.length === 0 && look.sightings.length >= before.size) changes.push([everything, 'edits']);
 
   const pollMs = look.pollMs ?? last?.pollMs;
   return {
@@ -104,11 +111,10 @@ function withLastCheck(sighting: Sighting, health = absent, content?: string): P
   return content !== undefined && sighting.health === absent ? { health, content } : { ...sighting, content };
 }
 
-function withChanges(last: Followed | undefined, changes: [string, number][], now: number): Followed['busy'] {
+function withChanges(last: Followed | undefined, changes: Change[], now: number): Followed['busy'] {
   const busy = new Map(Object.entries(last?.busy ?? {}).filter(([, { at }]) => now - at < calmMs));
   // So many at once are one restless release, and need no entry each.
-  const counted: typeof changes = busy.size + changes.length > maxBusy ? [[everything, scores.content]] : changes;
-  for (const [id, score] of counted)
-    busy.set(id, { score: Math.min((busy.get(id)?.score ?? 0) + score, scores.muted), at: now });
+  const counted: Change[] = busy.size + changes.length > maxBusy ? [[everything, 'edits']] : changes;
+  for (const [id, kind] of counted) busy.set(id, { ...busy.get(id), [kind]: (busy.get(id)?.[kind] ?? 0) + 1, at: now });
   return busy.size > 0 ? Object.fromEntries(busy) : undefined;
 }

@@ -101,6 +101,9 @@ const unawaitedReleasesOf: typeof helmChartsOf = async (stage, chart) => {
   return (namespace, values) => resource(namespace, values, 'app', noWait);
 };
 
+const inlineChartsOf: typeof helmChartsOf = async (_, chart) => (namespace, values) =>
+  helmChart(namespace, 'app', chart, { values });
+
 function controller(start: typeof startFlux, resourcesOf: typeof helmChartsOf): Contender {
   return async (stage, chart, concurrency) => {
     const running = await start(stage, concurrency);
@@ -113,7 +116,7 @@ function controller(start: typeof startFlux, resourcesOf: typeof helmChartsOf): 
 
 export const contenders: Record<string, Contender> = {
   'Helm CLI': helmCli,
-  'helmq, HelmChart': controller(startHelmq, helmChartsOf),
+  'helmq, HelmChart': controller(startHelmq, inlineChartsOf),
   'helmq, HelmRelease': controller(startHelmq, unawaitedReleasesOf),
   ...(baseline && {
     'baseline, HelmRelease': controller(startProgram.bind(null, `${baseline}/bin/helmq.js`), unawaitedReleasesOf),
