@@ -223,3 +223,17 @@ test('what changed while the watcher was down is repaired', async () => {
   );
   assert.deepEqual(await cluster.history(ns, 'app'), ['1:deployed']);
 });
+
+test('a source that is down stops no repair', async (t) => {
+  const { ns, server, repository, chart, apply } = await scene(echoChart);
+  await cluster.patch(repository, { spec: { interval: '1s' } });
+  const release = await apply({ ...watched('enabled'), ...chart('*') });
+  await cluster.ready(release, 1);
+  server.intercept = (_, response) => response.writeHead(503).end();
+  t.after(() => (server.intercept = undefined));
+  await cluster.failed(release, /503/, 'Transient');
+  await remove(configMap(ns, 'app', {}));
+  await eventually(() => echoed(cluster, ns));
+  server.intercept = undefined;
+  await cluster.ready(release, 1);
+});

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import type { Files } from '../support/chart-servers.ts';
 import { deploymentTemplate, echoChart, jobHook } from '../support/charts.ts';
-import { eventually, type Obj, useCluster } from '../support/cluster.ts';
-import { afterLooks, configMap, echoed, fromRepository, useReleases } from '../support/flux.ts';
+import { type Obj, useCluster } from '../support/cluster.ts';
+import { configMap, echoed, fromRepository, useReleases } from '../support/flux.ts';
 import { diff } from '../support/inspect.ts';
 import { widgetCrd } from '../support/widgets.ts';
 

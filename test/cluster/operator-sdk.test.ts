@@ -60,9 +60,9 @@ const configMap = (namespace: string, name = 'app') => cluster.find('ConfigMap',
 const valuesOf = async (namespace: string, name = 'app') => JSON.parse((await configMap(namespace, name)).data.values);
 const annotated = (name: string, value: string) => ({ annotations: { [`${sdk}/${name}`]: value } });
 const conditions = async (resource: Obj) =>
-  (await cluster.get(resource)).status.conditions.filter(({ type }: Obj) => type !== 'Healthy').map(({ type, status, reason }: Obj) =>
-    [type, status, reason].join(' ').trim(),
-  );
+  (await cluster.get(resource)).status.conditions
+    .filter(({ type }: Obj) => type !== 'Healthy')
+    .map(({ type, status, reason }: Obj) => [type, status, reason].join(' ').trim());
 
 describe('operator-sdk resources', { concurrency: 4 }, () => {
   before(startOperator);
@@ -154,7 +154,7 @@ describe('operator-sdk resources', { concurrency: 4 }, () => {
     await cluster.delete(resource);
   });
 
-  test('the chart's poll is in a minute, or in what the annotation says', async () => {
+  test("the chart's poll is in a minute, or in what the annotation says", async () => {
     const ns = await cluster.namespace();
     const dueIn = async (metadata = {}) => {
       const resource = await cluster.apply(operand('App', ns, 'app', { metadata }, metadata));

@@ -79,7 +79,7 @@ export function useReleases(cluster: TestCluster) {
     const chart = (version = '1.0.0', spec: object = {}) => fromRepository(repository, ns, { version, ...spec });
     const release = (spec: object = {}, name = 'app') => helmRelease(ns, name, { ...chart(), ...spec });
     const apply = (spec: object = {}, name = 'app') => cluster.apply(release(spec, name));
-    return { ns, repository, publish, chart, release, apply };
+    return { ns, server, repository, publish, chart, release, apply };
   };
 }
 

@@ -15,7 +15,7 @@ import { findChart, isAboutOtherInputs } from './inputs.ts';
 import { move } from './move.ts';
 import { noticeOtherWriter, yieldToOtherWriter } from './other-writer.ts';
 import { runRollout } from './rollout.ts';
-import { settle, test } from './settle.ts';
+import { checkDriftWithoutSource, settle, test } from './settle.ts';
 import { delayForValues } from './values-delay.ts';
 
 /** Brings the release as close to its resource as it can get without waiting. The first line that has a command wins. */
@@ -38,6 +38,7 @@ export function converge(situation: Situation): Command {
     (isSourceLeftAlone(situation, spec) ? undefined : findChart(situation, spec)) ??
     yieldToOtherWriter(situation, spec) ??
     remedy(situation, spec) ??
+    (chartFault && checkDriftWithoutSource(situation, spec)) ??
     (chartFault && (awaitDownload(situation, chartFault) ?? recordFailure(situation, chartFault))) ??
     rest(situation) ??
     (isUpToDate(situation) ? (test(situation, spec) ?? settle(situation, spec)) : undefined) ??

@@ -1,6 +1,8 @@
 import { timestamp } from '../../util/duration.ts';
 import type { Command } from '../commands.ts';
+import { contentDigest } from '../digests.ts';
 import { nextRolloutId, type Situation } from '../observation.ts';
+import { isUpToDate } from '../plan.ts';
 import { nextLookAt } from '../schedule.ts';
 import type { FailurePolicy, ReleaseSpec } from '../spec.ts';
 import type { Revision } from '../state.ts';
@@ -30,13 +32,27 @@ export function settle(situation: Situation, spec: ReleaseSpec): Command | undef
   if (!revision) return undefined;
   if (spec.test && !revision.tests?.passed && !policyFor(spec, revision).ignoreTestFailures) return undefined;
   if (observed.isSettled) return { do: 'end' };
-  if (spec.drift && !observed.drift) {
-    // A person who asks for a pass wants the repair now.
-    const repairs = observed.retry ? undefined : state.drift?.repairs;
-    return { do: 'check-drift', spec, policy: spec.drift, revision: revision.number, repairs };
-  }
+  const checking = checkDrift(situation, spec);
+  if (checking) return checking;
   if (observed.drift?.fault) return recordFailure(situation, observed.drift.fault);
   return verifyObjects(situation, spec, revision) ?? { do: 'settle' };
+}
+
+function checkDrift({ state, observed }: Situation, spec: ReleaseSpec): Command | undefined {
+  const [revision] = state.revisions;
+  if (!spec.drift || observed.drift || !revision) return undefined;
+  // A person who asks for a pass wants the repair now.
+  const repairs = observed.retry ? undefined : state.drift?.repairs;
+  return { do: 'check-drift', spec, policy: spec.drift, revision: revision.number, repairs };
+}
+
+/** A repair needs only the stored revision, so a source that is down does not stop it. */
+export function checkDriftWithoutSource(situation: Situation, spec: ReleaseSpec): Command | undefined {
+  const { state, observed } = situation;
+  if (!state.chart || state.chart.inputs !== observed.inputs || state.unverifiedSince) return undefined;
+  const { id } = state.chart;
+  const chart = { id, content: contentDigest(observed.resource, spec, id), isResolved: false };
+  return isUpToDate({ state, observed: { ...observed, chart } }) ? checkDrift(situation, spec) : undefined;
 }
 
 /**
