@@ -14,7 +14,7 @@ const prefix = 'helmq.dev/';
 const flag = z.enum(['true', 'false'], 'must be "true" or "false"').transform((text) => text === 'true');
 
 const references = z
-  .string()
+  .string('must be text')
   .transform((text) =>
     text
       .split(/[\s,]+/)
@@ -35,9 +35,9 @@ const schema = z
   })
   .partial();
 
-function ownAnnotations({ annotations = {} }: ObjectMeta): Record<string, string> {
+function ownAnnotations({ annotations = {} }: ObjectMeta): Record<string, unknown> {
   const own = Object.entries(annotations).filter(([name]) => name.startsWith(prefix));
-  return Object.fromEntries(own.map(([name, text]) => [name.slice(prefix.length), text.trim()]));
+  return Object.fromEntries(own.map(([name, text]) => [name.slice(prefix.length), text]));
 }
 
 /** Fails with a message that names each annotation at fault. */

@@ -1,5 +1,5 @@
 import type { Command } from '../commands.ts';
-import { baselineRevision, isUnfinished } from '../history.ts';
+import { baselineRevision } from '../history.ts';
 import type { Situation } from '../observation.ts';
 
 // By these steps all of a revision's objects have been sent.
@@ -16,7 +16,7 @@ export function checkHealth(situation: Situation): Command | undefined {
 }
 
 /** The revision whose objects should exist, if this resource has a release. */
-export function liveRevision({ state, observed }: Situation): number | undefined {
+function liveRevision({ state, observed }: Situation): number | undefined {
   const { rollout, failure, deleting, owned } = state;
   const { resource, history } = observed;
   if (resource.presence !== 'present' || !resource.isManaged || resource.isDisowned || deleting) return undefined;
@@ -28,6 +28,7 @@ export function liveRevision({ state, observed }: Situation): number | undefined
     return state.health?.revision ?? state.revisions.find(({ status }) => status === 'deployed')?.number;
   const newest = history.entries.at(-1);
   const wasApplied = failure && afterApply.includes(failure.step) && newest?.number === failure.revision;
-  const live = wasApplied ? newest : baselineRevision(history.entries);
-  return live && !isUnfinished(live) && live.status !== 'uninstalled' ? live.number : undefined;
+  if (wasApplied && newest?.status === 'failed') return newest.number;
+  const baseline = baselineRevision(history.entries);
+  return baseline?.status === 'deployed' ? baseline.number : undefined;
 }
