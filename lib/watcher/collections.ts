@@ -1,10 +1,16 @@
+import type { Log } from '../log/log.ts';
 import { helmSelector, isMetadataEnough, parseCollection } from '../records/sightings.ts';
 import { typeName } from '../release/object.ts';
-import type { Followed } from './follow.ts';
+import { follow, type Follower } from './follow.ts';
 import { Summaries } from './live-objects.ts';
 
-type Start = (followed: Followed, view: Summaries, signal: AbortSignal) => void;
+interface Surroundings extends Pick<Follower, 'kube' | 'signal' | 'onChange' | 'pause'> {
+  log: Log;
+  isServerUp: () => boolean;
+}
 
+// The pauses between this many tries add up to about a minute.
+const lastingFailures = 10;
 // Rollouts come in runs, and a list costs more than an idle watch.
 const lingerMs = 5 * 60_000;
 
@@ -12,10 +18,12 @@ const lingerMs = 5 * 60_000;
 export class Collections {
   readonly views = new Map<string, Summaries>();
   readonly #running = new Map<string, { stop: AbortController; wantedAt: number }>();
-  readonly #start: Start;
+  /** Each settles once its collection is no longer followed. */
+  readonly following = new Set<Promise<void>>();
+  readonly #surroundings: Surroundings;
 
-  constructor(start: Start) {
-    this.#start = start;
+  constructor(surroundings: Surroundings) {
+    this.#surroundings = surroundings;
   }
 
   want(names: Iterable<string>, now: number): void {
@@ -44,8 +52,21 @@ export class Collections {
     const [view, running] = [new Summaries(name), { stop: new AbortController(), wantedAt: 0 }];
     this.views.set(name, view);
     this.#running.set(name, running);
-    const followed = { type, labelSelector: isWhole ? undefined : helmSelector, withBodies: !isMetadataEnough(type) };
-    this.#start(followed, view, running.stop.signal);
+    const { kube, log, isServerUp, ...shared } = this.#surroundings;
+    const signal = AbortSignal.any([shared.signal, running.stop.signal]);
+    let failures = 0;
+    const onFault = (fault: string | undefined, isRefused = false): void => {
+      // A short break, or an outage of the whole server, is no reason to poll every release at once.
+      failures = fault && isServerUp() ? failures + 1 : 0;
+      if (fault && !isRefused && failures < lastingFailures) return;
+      if (fault && fault !== view.fault)
+        log.warn(`cannot watch ${typeName(type)}, so releases that have any are polled: ${fault}`);
+      view.fault = fault;
+    };
+    const kind = { type, labelSelector: isWhole ? undefined : helmSelector, withBodies: !isMetadataEnough(type) };
+    const ended = follow(kind, { ...shared, kube: kube.scoped({ signal }), signal, view, onFault });
+    this.following.add(ended);
+    void ended.then(() => this.following.delete(ended));
     return running;
   }
 }

@@ -4,7 +4,7 @@ import { hasCode } from '../kube/error.ts';
 import { watchObjects } from '../kube/watch.ts';
 import type { KubeObject, ResourceType } from '../release/object.ts';
 
-export interface Followed {
+export interface WatchedKind {
   type: ResourceType;
   namespace?: string;
   labelSelector?: string;
@@ -38,7 +38,7 @@ const maxPauseMs = 30_000;
 
 /** Keeps the view of one kind current until the signal fires. Its failures are its own. */
 export async function follow(
-  { type, namespace, labelSelector, withBodies }: Followed,
+  { type, namespace, labelSelector, withBodies }: WatchedKind,
   follower: Follower,
 ): Promise<void> {
   const { kube, view, signal } = follower;

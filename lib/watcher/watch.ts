@@ -10,7 +10,7 @@ import { RecordStore } from '../records/store.ts';
 import { timestamp } from '../util/duration.ts';
 import { typeName } from '../release/object.ts';
 import { Collections } from './collections.ts';
-import { follow, type Followed } from './follow.ts';
+import { follow, type WatchedKind } from './follow.ts';
 import { Ledger } from './ledger.ts';
 import { outboxOf } from './outbox.ts';
 
@@ -27,10 +27,8 @@ export interface Pulse {
 }
 
 const idleMs = 2000;
-// The pauses between this many tries add up to about a minute.
-const lastingFailures = 10;
 
-function followedKinds({ dialects, settings }: WatcherServices): Followed[] {
+function followedKinds({ dialects, settings }: WatcherServices): WatchedKind[] {
   return [...referableTypes(dialects), releaseRecords].map((type) => ({
     type,
     namespace: type === leases || type === releaseRecords ? settings.systemNamespace : undefined,
@@ -39,7 +37,7 @@ function followedKinds({ dialects, settings }: WatcherServices): Followed[] {
   }));
 }
 
-/** Enqueues every release whose resource, references, objects, source or time have moved past its record, until the signal fires. */
+/** Enqueues every release whose inputs, objects or time have moved past its record, until the signal fires. */
 export async function watch(
   services: WatcherServices,
   signal: AbortSignal,
@@ -74,7 +72,7 @@ export async function watch(
   };
   const pause = (ms: number): Promise<void> => until('retry', ms).then(() => sleep(50));
 
-  const startFollowing = (kind: Followed): Promise<void> => {
+  const startFollowing = (kind: WatchedKind): Promise<void> => {
     const name = typeName(kind.type);
     return follow(kind, {
       kube,
@@ -94,33 +92,13 @@ export async function watch(
       },
     });
   };
-  const following = new Set(kinds.map(startFollowing));
-  const collections = new Collections((kind, view, stop) => {
-    const either = AbortSignal.any([signal, stop]);
-    let failures = 0;
-    const onFault = (fault: string | undefined, isRefused = false): void => {
-      // A short break, or an outage of the whole server, is no reason to poll every release at once.
-      failures = fault && !faults.has(typeName(releaseRecords)) ? failures + 1 : 0;
-      if (fault && !isRefused && failures < lastingFailures) return;
-      if (fault && fault !== view.fault)
-        log.warn(`cannot watch ${typeName(kind.type)}, so releases that have any are polled: ${fault}`);
-      view.fault = fault;
-    };
-    const ended = follow(kind, {
-      kube: kube.scoped({ signal: either }),
-      view,
-      signal: either,
-      onChange,
-      onFault,
-      pause,
-    });
-    following.add(ended);
-    void ended.then(() => following.delete(ended));
-  });
+  const following = kinds.map(startFollowing);
+  const isServerUp = (): boolean => !faults.has(typeName(releaseRecords));
+  const collections = new Collections({ kube, signal, onChange, pause, log, isServerUp });
   const unfollowed = new Set(occasionalTypes);
   const followWhatIsReferredTo = (): void => {
     for (const type of unfollowed) {
-      if (ledger.isReferredTo(type) && unfollowed.delete(type)) following.add(startFollowing({ type }));
+      if (ledger.isReferredTo(type) && unfollowed.delete(type)) following.push(startFollowing({ type }));
     }
   };
 
@@ -165,7 +143,7 @@ export async function watch(
         });
         enqueued -= pulse.enqueued;
         // A watcher that cannot see its records or reach its queue is not doing its job, and should set off the alarm.
-        if (isSending && !faults.has(typeName(releaseRecords))) onPulse?.(pulse);
+        if (isSending && isServerUp()) onPulse?.(pulse);
       } catch (error) {
         if (!signal.aborted) log.error('cannot write the heartbeat', { error: messageOf(error) });
       }
@@ -173,5 +151,5 @@ export async function watch(
   };
 
   await Promise.all([...following, sending(), beating()]);
-  await Promise.all(following);
+  await Promise.all([...following, ...collections.following]);
 }
