@@ -26,6 +26,8 @@ export interface Sandbox {
 export interface SandboxOptions {
   /** Gives up throughput and fair queueing to use less CPU, for control planes that run side by side. */
   isFrugal?: boolean;
+  /** For a hundred thousand objects, at which the usual memory limit has the API server do little but collect garbage. */
+  isLarge?: boolean;
 }
 
 const attempts = 3;
@@ -43,8 +45,11 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   }
 }
 
-async function startOn(ports: Ports, { isFrugal = false }: SandboxOptions): Promise<Sandbox> {
-  const processes = superviseProcesses(isFrugal ? { GOMAXPROCS: '1' } : {});
+async function startOn(ports: Ports, { isFrugal = false, isLarge = false }: SandboxOptions): Promise<Sandbox> {
+  const processes = superviseProcesses({
+    ...(isFrugal && { GOMAXPROCS: '1' }),
+    ...(isLarge && { GOMEMLIMIT: '4GiB' }),
+  });
   const { directory } = processes;
   const read = (file: string): string => readFileSync(join(directory, file), 'utf8');
   const write = (file: string, content: string): void => writeFileSync(join(directory, file), content, { mode: 0o600 });

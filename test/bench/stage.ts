@@ -94,10 +94,10 @@ export class Stage extends TestCluster {
   }
 }
 
-export async function onStage<T>(work: (stage: Stage) => Promise<T>): Promise<T> {
+export async function onStage<T>(work: (stage: Stage) => Promise<T>, options = {}): Promise<T> {
   const stage = new Stage();
   try {
-    return await work(await stage.start());
+    return await work(await stage.start(options));
   } finally {
     await stage.stop();
   }

@@ -63,8 +63,8 @@ export class TestCluster {
   #namespaces = 0;
   #passEnds?: PassEnds;
 
-  async start() {
-    this.sandbox = await borrowSandbox();
+  async start(options = {}) {
+    this.sandbox = await borrowSandbox(options);
     // A controller may be late with an object for a namespace of the last borrower's.
     this.#namespaces = (this.sandbox.loan ?? 0) * 1000;
     this.kube = KubeClient.connect(connectionFromKubeconfig({ kubeconfig: this.sandbox.kubeconfig }));

@@ -57,8 +57,8 @@ export async function globalTeardown() {
 }
 
 /** A control plane that is as good as new, with an empty `directory`. Outside `npm test` it is a new one. */
-export async function borrowSandbox(): Promise<Plane['sandbox'] & { loan?: number }> {
-  if (!process.env[variable]) return startSandbox();
+export async function borrowSandbox(options = {}): Promise<Plane['sandbox'] & { loan?: number }> {
+  if (!process.env[variable]) return startSandbox(options);
   const lender = connect(Number(process.env[variable]), '127.0.0.1');
   const [line] = await once(createInterface({ input: lender }), 'line');
   const { error, ...sandbox } = JSON.parse(line);
