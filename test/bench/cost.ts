@@ -15,7 +15,7 @@ const count = 10;
 const chart = { ...echoChart, 'templates/deployment.yaml': deploymentTemplate };
 const folder = mkdtempSync(join(tmpdir(), 'helmq-cost-'));
 const [cluster, stack] = [new TestCluster(), new LocalStack()];
-const names = Array.from({ length: count }, (_, index) => `app-${index}`);
+const names = Array.from({ length: count }, (_, index) => `web-${index}`);
 
 /** What one function used while `work` ran, for each of `units` units of work. */
 async function measure(handler: keyof LocalStack['functions'], work: () => Promise<number>): Promise<Usage> {

@@ -17,7 +17,7 @@ export async function idle({ releases, concurrency, only, requests: isListed }: 
     await onStage(async (stage) => {
       const running = await start(stage, concurrency);
       const resource = await helmReleasesOf(stage, chart, { interval: '1m' });
-      const spec = { interval: '1m', driftDetection: { mode: 'enabled' } };
+      const spec = { interval: '1m', driftDetection: { mode: 'enabled' }, install: { disableWait: true } };
       const all = Array.from({ length: releases * 5 }, (_, index) => resource('default', {}, `app-${index}`, spec));
       await stage.applyUntilReady(all);
       await sleep(30_000);
