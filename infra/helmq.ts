@@ -158,12 +158,20 @@ export class Helmq extends Construct {
   }
 
   #addWatcher(common: Common, initialised: CustomResource): IFunction {
-    const watcher = new ClusterFunction(this, 'Watcher', common, {
-      handler: 'watch',
-      description: 'helmq: sends the releases that need a pass to the queue',
-      memorySize: common.plan.watcherMemoryMib,
-      timeout: watcherTimeout,
-    });
+    // Lists make much short-lived garbage, for which Node would otherwise grow its heap by more than the watcher keeps.
+    const NODE_OPTIONS = `--max-semi-space-size=4 ${common.environment.NODE_OPTIONS ?? ''}`.trim();
+    const environment = { ...common.environment, NODE_OPTIONS };
+    const watcher = new ClusterFunction(
+      this,
+      'Watcher',
+      { ...common, environment },
+      {
+        handler: 'watch',
+        description: 'helmq: sends the releases that need a pass to the queue',
+        memorySize: common.plan.watcherMemoryMib,
+        timeout: watcherTimeout,
+      },
+    );
     watcher.allow(['sqs:SendMessage', 'sqs:GetQueueAttributes'], this.workQueue.queueArn);
     return schedule(watcher, Duration.minutes(1), initialised);
   }
