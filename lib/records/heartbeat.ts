@@ -3,6 +3,7 @@ import { leases } from '../kube/types.ts';
 import type { QueueLocation } from '../queue/queues.ts';
 import type { ResourceType } from '../release/object.ts';
 import type { Settings } from '../settings/settings.ts';
+import { timestamp } from '../util/duration.ts';
 import type { RecordStore } from './store.ts';
 
 /** What the watcher says of itself in the cluster, for the commands that look at a running helmq. */
@@ -17,6 +18,8 @@ export interface Heartbeat {
   faults: Record<string, string>;
   /** Kinds of releases' objects that cannot be watched, with the reason. Releases that have any are polled. */
   polled?: Record<string, string>;
+  /** When its process was stopped. The next beat of any other watcher clears it. */
+  stoppedAt?: string;
 }
 
 export const heartbeatMs = 20_000;
@@ -38,7 +41,13 @@ export async function readHeartbeat(store: RecordStore): Promise<Heartbeat | und
   return text === undefined ? undefined : (JSON.parse(text) as Heartbeat);
 }
 
+/** Says at once that a process has stopped, unless another watcher has beaten since its `last` beat. */
+export async function endHeartbeat(store: RecordStore, last: Heartbeat): Promise<void> {
+  const stored = await readHeartbeat(store);
+  if (stored && stored.at <= last.at) await writeHeartbeat(store, { ...stored, stoppedAt: timestamp() });
+}
+
 /** A few beats may be missed between two runs of a scheduled watcher. */
 export function isAlive(heartbeat: Heartbeat | undefined, now: number): boolean {
-  return heartbeat !== undefined && now - Date.parse(heartbeat.at) < 4.5 * heartbeatMs;
+  return heartbeat !== undefined && !heartbeat.stoppedAt && now - Date.parse(heartbeat.at) < 4.5 * heartbeatMs;
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../failures/failure.ts';
 import { configMaps, crds, leases, secrets } from '../kube/types.ts';
 import { occasionalTypes, referableTypes } from '../reconcile/references.ts';
 import type { Services } from '../reconcile/services.ts';
-import { heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
+import { type Heartbeat, heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
 import { releaseRecords } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
 import { timestamp } from '../util/duration.ts';
@@ -37,11 +37,15 @@ function followedKinds({ dialects, settings }: WatcherServices): WatchedKind[] {
   }));
 }
 
-/** Enqueues every release whose inputs, objects or time have moved past its record, until the signal fires. */
+/**
+ * Enqueues every release whose inputs, objects or time have moved past its record, until the signal fires.
+ * Then `onEnd` gets its last heartbeat.
+ */
 export async function watch(
   services: WatcherServices,
   signal: AbortSignal,
   onPulse?: (pulse: Pulse) => void,
+  onEnd?: (last: Heartbeat) => Promise<void>,
 ): Promise<void> {
   const { log, settings } = services;
   setMaxListeners(0, signal);
@@ -55,6 +59,7 @@ export async function watch(
   let changed = false;
   let enqueued = 0;
   let isSending = true;
+  let heartbeat: Heartbeat | undefined;
 
   const until = async (event: string, ms: number): Promise<void> => {
     const late = new AbortController();
@@ -132,7 +137,7 @@ export async function watch(
       const pulse = { ...ledger.tally, enqueued, faults: Object.fromEntries(faults) };
       if (!isSending) pulse.faults.queue = 'cannot send to the work queue';
       try {
-        await writeHeartbeat(records, {
+        heartbeat = {
           formatVersion: 1,
           at: timestamp(),
           queues: services.queues.location,
@@ -140,7 +145,8 @@ export async function watch(
           kinds: services.dialects.map(({ type }) => type),
           faults: pulse.faults,
           polled: collections.faults,
-        });
+        };
+        await writeHeartbeat(records, heartbeat);
         enqueued -= pulse.enqueued;
         // A watcher that cannot see its records or reach its queue is not doing its job, and should set off the alarm.
         if (isSending && isServerUp()) onPulse?.(pulse);
@@ -152,4 +158,5 @@ export async function watch(
 
   await Promise.all([...following, sending(), beating()]);
   await Promise.all([...following, ...collections.following]);
+  if (heartbeat) await onEnd?.(heartbeat);
 }

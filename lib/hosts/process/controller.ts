@@ -1,8 +1,11 @@
+import { messageOf } from '../../failures/failure.ts';
 import type { Connection } from '../../kube/connection.ts';
 import { namespaces } from '../../kube/types.ts';
 import type { QueueLocation } from '../../queue/queues.ts';
 import type { Services } from '../../reconcile/services.ts';
+import { endHeartbeat, type Heartbeat } from '../../records/heartbeat.ts';
 import { releaseRecords } from '../../records/record.ts';
+import { RecordStore } from '../../records/store.ts';
 import { apiVersionOf } from '../../release/object.ts';
 import { createServices, type Environment } from '../services.ts';
 import { watch } from '../../watcher/watch.ts';
@@ -39,7 +42,7 @@ export async function startController({ concurrency, queues, ...options }: Contr
   }
   const shutdown = new AbortController();
   const ended = Promise.all([
-    watch(services, shutdown.signal),
+    watch(services, shutdown.signal, undefined, (last) => sayStopped(services, last)),
     workers?.runWorkers(services, concurrency, shutdown.signal),
   ]);
   return {
@@ -53,6 +56,14 @@ export async function startController({ concurrency, queues, ...options }: Contr
       await embedded.stop();
     },
   };
+}
+
+/** Only a process says so: a run in Lambda ends just before the next one starts. */
+async function sayStopped({ kube, settings, log }: Services, last: Heartbeat): Promise<void> {
+  const records = new RecordStore(kube.scoped({ signal: AbortSignal.timeout(3000) }), settings.systemNamespace);
+  await endHeartbeat(records, last).catch((error: unknown) => {
+    log.warn('cannot record that helmq has stopped', { error: messageOf(error) });
+  });
 }
 
 async function checkInitialised({ kube, settings }: Services): Promise<void> {
