@@ -11,6 +11,8 @@ import { parseKey, type ReleaseKey } from '../release/key.ts';
 import type { Settings } from '../settings/settings.ts';
 import { type GlobalOptions, settingsOf } from './options.ts';
 import { remark } from './output.ts';
+import { readPauses } from '../records/pauses.ts';
+import type { Pause } from '../release/orders.ts';
 
 export interface Cluster {
   kube: KubeClient;
@@ -33,6 +35,11 @@ export function openCluster(command: Command): Cluster {
 /** Undefined if no watcher has ever run, or if the user may not read it. */
 export function heartbeatOf({ records }: Cluster): Promise<Heartbeat | undefined> {
   return readHeartbeat(records).catch(ignoring(403));
+}
+
+/** Those of namespaces and of the cluster. Undefined if the user may not read them. */
+export function pausesOf({ records }: Cluster): Promise<Pause[] | undefined> {
+  return readPauses(records).catch(ignoring(403));
 }
 
 /** The settings that the running helmq has, except where the command's own flags give others. */

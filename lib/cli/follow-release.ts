@@ -7,13 +7,14 @@ import { releaseView } from '../inspect/release-view.ts';
 import type { Address } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/error.ts';
 import { anyReferenceChanged, ownsCrd } from '../reconcile/references.ts';
-import { fingerprintOf, pendingRetry, publishedIn } from '../records/published.ts';
+import { fingerprintOf, pendingRequest, publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import type { ReleaseKey } from '../release/key.ts';
 import { describeObject, type ObjectMeta, typeName } from '../release/object.ts';
 import { oneLine } from '../util/text.ts';
 import { type Cluster, heartbeatOf, keysNamed, onlyKeyIn } from './cluster.ts';
 import { refuseUnserved } from './releases.ts';
+import { servedTypes } from '../inspect/unserved.ts';
 
 /** A resource that is helmq's, whether or not a worker has seen it yet. */
 export interface Resource {
@@ -41,11 +42,10 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
     heartbeatOf(cluster),
     loadDialects(cluster.settings),
   ]);
-  const types = [...dialects.map(({ type }) => type), ...(heartbeat?.kinds ?? [])];
   const resources: Resource[] = [];
   const namespaces = watchedNamespaces(heartbeat?.settings);
   let refusal: string | undefined;
-  for (const [name, type] of new Map(types.map((type) => [typeName(type), type]))) {
+  for (const [name, type] of servedTypes(dialects, heartbeat)) {
     const key = { type: name, namespace: type.namespaced ? namespace : '', name: wanted.name };
     if (!matchesName(wanted, key, type.kind)) continue;
     const address = { type, namespace, name: key.name };
@@ -83,7 +83,7 @@ async function look({ kube, records }: Cluster, { key, address, dialects }: Reso
   const metadata = await kube.getMetadata(address);
   // That of an earlier resource with the same name says nothing of this one.
   const found = record?.record.state.resource?.uid === metadata?.uid ? record : undefined;
-  if (!found || found.record.lock || pendingRetry(found.metadata)) return { metadata, found, isCurrent: false };
+  if (!found || found.record.lock || pendingRequest(found.metadata)) return { metadata, found, isCurrent: false };
   const published = publishedIn(found.metadata);
   const isCurrent =
     published?.seen === fingerprintOf(metadata, true) &&
@@ -96,10 +96,7 @@ async function look({ kube, records }: Cluster, { key, address, dialects }: Reso
  * It fails if helmq is restarted meanwhile without the release's kind.
  */
 export async function* sightings(cluster: Cluster, resource: Resource, timeoutMs: number): AsyncIterable<Sighting> {
-  const startedAt = Date.now();
-  const left = (): number => startedAt + timeoutMs - Date.now();
-  for (let isLast = false; !isLast;) {
-    isLast = left() <= 0;
+  for await (const isLast of looks(timeoutMs)) {
     const [sighting, heartbeat] = await Promise.all([look(cluster, resource), heartbeatOf(cluster)]).catch(
       (error: unknown) => {
         if (isLast || hasCode(error, 401, 403)) throw error;
@@ -108,6 +105,16 @@ export async function* sightings(cluster: Cluster, resource: Resource, timeoutMs
     );
     if (sighting?.found) refuseUnserved([releaseView(sighting.found, heartbeat)]);
     if (sighting) yield sighting;
+  }
+}
+
+/** Paces the looks of a wait, ever further apart. It yields true for the last, which is when the time is up. */
+export async function* looks(timeoutMs: number): AsyncIterable<boolean> {
+  const startedAt = Date.now();
+  const left = (): number => startedAt + timeoutMs - Date.now();
+  for (let isLast = false; !isLast;) {
+    isLast = left() <= 0;
+    yield isLast;
     const pause = Math.min(Math.max(pollMs.first, (Date.now() - startedAt) / 20), pollMs.longest);
     await sleep(Math.max(0, Math.min(pause, left())));
   }

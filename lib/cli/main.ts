@@ -19,6 +19,9 @@ import { addUiCommand } from './commands/ui.ts';
 import { addValuesCommand } from './commands/values.ts';
 import { addWaitCommand } from './commands/wait.ts';
 import { addGlobalOptions } from './options.ts';
+import { addHistoryCommand } from './commands/history.ts';
+import { addPauseCommands } from './commands/pause.ts';
+import { addRollbackCommand } from './commands/rollback.ts';
 
 const { version } = JSON.parse(readFileSync(findPackageJSON(import.meta.url) ?? '', 'utf8')) as { version: string };
 
@@ -34,12 +37,15 @@ addDemoCommand(program);
 addInitCommand(program);
 addRunCommands(program);
 addListCommands(program);
+addHistoryCommand(program);
 addExplainCommand(program);
 addValuesCommand(program);
 addRenderCommand(program);
 addDiffCommand(program);
 addWaitCommand(program);
 addRetryCommand(program);
+addRollbackCommand(program);
+addPauseCommands(program);
 addDlqCommands(program);
 addUiCommand(program);
 addDoctorCommand(program);

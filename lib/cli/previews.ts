@@ -10,11 +10,11 @@ import { describeObject } from '../release/object.ts';
 import { oneLine, plainText } from '../util/text.ts';
 import { formatYaml } from '../yaml/yaml.ts';
 import { describeOrigin } from './explanation.ts';
-import { paint, remark, type Style } from './output.ts';
+import { paint, remark } from './output.ts';
 import { print } from './terminal.ts';
+import { printPatch } from './revisions.ts';
 
 const maxCommentColumn = 56;
-const lineStyles: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan' };
 
 const comment = (text: string): string => `# ${plainText(oneLine(text))}`;
 
@@ -62,10 +62,12 @@ export function printObjects({ objects }: Rendering, title: string): void {
 /** The diff goes to standard output, and the summary to standard error. */
 export function printDifference({ action, changes, hooks }: Difference, title: string): void {
   for (const { type, object, diff } of changes) {
-    const name = plainText(oneLine(describeObject(object)));
-    print(paint('bold', `--- ${type === 'create' ? '/dev/null' : `live ${name}`}`));
-    print(paint('bold', `+++ ${type === 'delete' ? '/dev/null' : `next ${name}`}`));
-    for (const line of plainText(diff).split('\n')) print(paint(lineStyles[line.charAt(0)], line));
+    const name = describeObject(object);
+    printPatch(
+      type === 'create' ? '/dev/null' : `live ${name}`,
+      type === 'delete' ? '/dev/null' : `next ${name}`,
+      diff.split('\n'),
+    );
   }
   const count = (type: Change['type']): number => changes.filter((change) => change.type === type).length;
   const counts = `${count('create')} to add, ${count('update')} to change, ${count('delete')} to prune`;

@@ -15,12 +15,15 @@ import { plainText } from '../util/text.ts';
 import { paint, type Style } from './output.ts';
 import { age, type Column, printFields, printTable } from './table.ts';
 import { print } from './terminal.ts';
+import { historyColumns } from './revisions.ts';
 
 const phaseStyles: Record<Phase, Style> = {
   Failed: 'red',
   Unserved: 'yellow',
   Blocked: 'yellow',
   Retrying: 'yellow',
+  RolledBack: 'yellow',
+  Paused: 'magenta',
   Progressing: 'cyan',
   Uninstalling: 'cyan',
   Ready: 'green',
@@ -41,7 +44,16 @@ const identityColumns: Column<ReleaseView>[] = [
   { title: 'KIND', text: ({ kind }) => kind },
 ];
 
-export function releaseColumns(withNamespace: boolean): Column<ReleaseView>[] {
+const pauseColumn: Column<ReleaseView> = {
+  title: 'PAUSED',
+  text: ({ pause }) =>
+    pause &&
+    [pause.until ? `${roughly(Date.parse(pause.until) - Date.now())}-left` : 'yes', pause.waiting && 'waiting']
+      .filter(Boolean)
+      .join(','),
+};
+
+export function releaseColumns(withNamespace: boolean, withPauses = false): Column<ReleaseView>[] {
   return [
     ...(withNamespace ? [namespaceColumn] : []),
     ...identityColumns,
@@ -55,6 +67,7 @@ export function releaseColumns(withNamespace: boolean): Column<ReleaseView>[] {
       text: ({ health }) => health?.status,
       style: ({ health }) => healthStyles[health?.status ?? 'Unknown'],
     },
+    ...(withPauses ? [pauseColumn] : []),
     { title: 'MESSAGE', text: headlineOf },
   ];
 }
@@ -117,6 +130,8 @@ export function printDetail(detail: ReleaseDetail): void {
     ['Message', failure && !isUnserved ? undefined : detail.message],
     ...(failure ? failureFields(failure) : []),
     ['Dead letter', ago(detail.deadLetteredAt)],
+    ['Hold', detail.message === detail.rollback?.message ? undefined : detail.rollback?.message],
+    ['Pause', detail.message === detail.pause?.message ? undefined : detail.pause?.message],
     [
       'Health',
       health && `${health.status}, for ${age(health.since)}`,
@@ -136,13 +151,7 @@ export function printDetail(detail: ReleaseDetail): void {
     ['Last pass', ago(detail.lastPassAt)],
     ['Next pass', nextPassAt ? `in ${roughly(Date.parse(nextPassAt) - Date.now())}` : idleUntil],
   ]);
-  printSection('Revisions', revisions, [
-    { title: 'REVISION', text: ({ revision }) => revision },
-    { title: 'STATUS', text: ({ status }) => status },
-    { title: 'ACTION', text: ({ action }) => action },
-    { title: 'AGE', text: ({ at }) => age(at) },
-    { title: 'CHART', text: ({ chart }) => `${chart.name}-${chart.version}` },
-  ]);
+  printSection('Revisions', revisions, historyColumns);
   printSection('Earlier failures', earlierFailures, [
     { title: 'FAILURE', text: ({ kind }) => kind },
     { title: 'STEP', text: ({ step }) => step },

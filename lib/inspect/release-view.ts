@@ -8,6 +8,15 @@ import { type HealthStatus, shownHealth } from '../release/health.ts';
 import type { ObjectRef } from '../release/object.ts';
 import type { ReleaseState, Revision, RevisionStatus } from '../release/state.ts';
 import { isUnserved, unservedMessage } from './unserved.ts';
+import { isHeldBack, type Pause } from '../release/orders.ts';
+import {
+  type PauseView,
+  pauseView,
+  type RollbackView,
+  rollbackView,
+  type TriggerView,
+  triggerView,
+} from './order-views.ts';
 
 /** Those that most need a person come first. */
 export const phases = [
@@ -15,6 +24,8 @@ export const phases = [
   'Unserved',
   'Blocked',
   'Retrying',
+  'RolledBack',
+  'Paused',
   'Progressing',
   'Uninstalling',
   'Ready',
@@ -64,6 +75,10 @@ export interface ReleaseView {
   revision: number | null;
   chart: ChartView | null;
   failure: FailureView | null;
+  /** The pause that is in force. A release that has failed or is rolling out shows that as its state. */
+  pause: PauseView | null;
+  /** Null unless the release holds after `helmq rollback`. */
+  rollback: RollbackView | null;
   /** Null unless it is in `helmq dlq list`. */
   deadLetteredAt: string | null;
   createdAt: string | null;
@@ -83,6 +98,8 @@ export interface RevisionView {
   action: Revision['action'];
   chart: ChartView;
   at: string;
+  /** Why it was made. Empty where that was not recorded. */
+  triggers: TriggerView[];
 }
 
 export interface ReleaseDetail extends ReleaseView {
@@ -99,24 +116,29 @@ export interface ReleaseDetail extends ReleaseView {
   notes: string[];
 }
 
-/** The heartbeat says which kinds are served. Without it, no release is Unserved. */
-export function phaseOf(found: ReleaseRecord, heartbeat?: Heartbeat): Phase {
+/**
+ * The heartbeat says which kinds are served. Without it, no release is Unserved. Without the `pauses` of namespaces and
+ * of the cluster, such a pause shows only once a pass has met it.
+ */
+export function phaseOf(found: ReleaseRecord, heartbeat?: Heartbeat, pauses?: Pause[]): Phase {
   if (isUnserved(found, heartbeat)) return 'Unserved';
   const { state, verdict } = found.record;
-  const { failure, hold } = state;
+  const { failure, hold, rollout } = state;
   if (hold) return hold === 'disowned' ? 'Disowned' : 'Suspended';
+  if (isHeldBack(state)) return rollout ? 'Progressing' : state.rollback?.fault ? 'Failed' : 'RolledBack';
   if (failure?.kind === 'Blocked') return 'Blocked';
-  if (failure)
-    return (failure.final || failure.deadLetteredAt) && !pendingRetry(found.metadata) ? 'Failed' : 'Retrying';
+  if ((failure?.final || failure?.deadLetteredAt) && !pendingRetry(found.metadata)) return 'Failed';
+  if (!rollout && pauseView(found, pauses)) return 'Paused';
+  if (failure) return 'Retrying';
   if (verdict.status === 'True') return 'Ready';
   return state.deleting ? 'Uninstalling' : 'Progressing';
 }
 
-export function releaseView(found: ReleaseRecord, heartbeat?: Heartbeat): ReleaseView {
+export function releaseView(found: ReleaseRecord, heartbeat?: Heartbeat, pauses?: Pause[]): ReleaseView {
   const { key, state, verdict } = found.record;
   const { target, failure } = state;
   const [revision] = state.revisions;
-  const phase = phaseOf(found, heartbeat);
+  const phase = phaseOf(found, heartbeat, pauses);
   const createdAt = found.metadata.creationTimestamp;
   return {
     resource: key.type,
@@ -134,17 +156,19 @@ export function releaseView(found: ReleaseRecord, heartbeat?: Heartbeat): Releas
     revision: revision?.number ?? null,
     chart: revision ? chartView(revision) : null,
     failure: failure ? failureView(failure) : null,
+    pause: pauseView(found, pauses),
+    rollback: rollbackView(state),
     deadLetteredAt: (isDeadLetter(found) && failure?.deadLetteredAt) || null,
     createdAt: createdAt ?? null,
     changedAt: failure?.lastAt ?? revision?.lastDeployed ?? createdAt ?? null,
   };
 }
 
-export function releaseDetail(found: ReleaseRecord, heartbeat?: Heartbeat): ReleaseDetail {
+export function releaseDetail(found: ReleaseRecord, heartbeat?: Heartbeat, pauses?: Pause[]): ReleaseDetail {
   const { state, finishedAt, dueAt } = found.record;
   const { rollout } = state;
   return {
-    ...releaseView(found, heartbeat),
+    ...releaseView(found, heartbeat, pauses),
     rollout: rollout
       ? {
           action: rollout.action,
@@ -155,13 +179,7 @@ export function releaseDetail(found: ReleaseRecord, heartbeat?: Heartbeat): Rele
       : null,
     lastPassAt: finishedAt ?? null,
     nextPassAt: isUnserved(found, heartbeat) ? null : (dueAt ?? null),
-    revisions: state.revisions.map((revision) => ({
-      revision: revision.number,
-      status: revision.status,
-      action: revision.action,
-      chart: chartView(revision),
-      at: revision.lastDeployed,
-    })),
+    revisions: state.revisions.map(revisionView),
     earlierFailures: state.earlierFailures.map(failureView),
     objects: state.inventory.map(objectView),
     drift: state.drift && !state.drift.repaired ? (state.drift.contested ?? state.drift.changes) : [],
@@ -186,9 +204,22 @@ export function healthReasons({ message, objects }: HealthView): string[] {
   return objects.length > 0 ? objects.map((object) => object.message) : [message];
 }
 
-/** For a list. A release that is Ready has little to say, unless it is not healthy. */
-export function headlineOf({ ready, health, message }: ReleaseView): string {
-  return ready && health && health.status !== 'Healthy' ? health.message : message;
+/** For a list. A release that is Ready has little to say, unless it is not healthy or is paused. */
+export function headlineOf({ ready, health, message, pause }: ReleaseView): string {
+  if (!ready) return message;
+  return health && health.status !== 'Healthy' ? health.message : (pause?.message ?? message);
+}
+
+export function revisionView(revision: Revision): RevisionView {
+  const { number, status, action, lastDeployed, triggers = [] } = revision;
+  return {
+    revision: number,
+    status,
+    action,
+    chart: chartView(revision),
+    at: lastDeployed,
+    triggers: triggers.map(triggerView),
+  };
 }
 
 function chartView({ chartName, chartVersion, appVersion }: Revision): ChartView {

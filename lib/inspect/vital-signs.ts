@@ -6,6 +6,7 @@ import { roughly } from '../util/duration.ts';
 import { counted } from '../util/text.ts';
 import { phaseOf, phases, releaseView } from './release-view.ts';
 import { isUnserved, kindOf } from './unserved.ts';
+import type { Pause } from '../release/orders.ts';
 
 export interface Finding {
   status: 'ok' | 'warning' | 'error';
@@ -61,8 +62,8 @@ export function workersFinding(
   return { status: 'error', message: `nothing is working the queue: ${facts}` };
 }
 
-export function releasesFinding(records: ReleaseRecord[], heartbeat?: Heartbeat): Finding {
-  const byPhase = Map.groupBy(records, (found) => phaseOf(found, heartbeat));
+export function releasesFinding(records: ReleaseRecord[], heartbeat?: Heartbeat, pauses?: Pause[]): Finding {
+  const byPhase = Map.groupBy(records, (found) => phaseOf(found, heartbeat, pauses));
   const counts = phases.flatMap((phase) => (byPhase.has(phase) ? `${byPhase.get(phase)?.length} ${phase}` : []));
   const unhealthy = records.filter((found) => releaseView(found, heartbeat).health?.status === 'Unhealthy').length;
   const dead = records.filter(isDeadLetter).length;

@@ -30,12 +30,18 @@ function union(a: JsonObject, b: JsonObject): JsonObject {
   return result;
 }
 
-/** Who, other than Helm, last wrote an object at one of these paths. A field that was removed has no owner, so failing that it is the last writer. */
+/** Who last wrote an object at one of these paths. A field that was removed has no owner, so failing that it is the last writer. */
+export function lastWriterOf(entries: ManagedFields[], paths: string[][]): string | undefined {
+  const latest = entries.toSorted((a, b) => (b.time ?? '').localeCompare(a.time ?? ''));
+  return (latest.find(({ fieldsV1 = {} }) => paths.some((path) => owns(fieldsV1, path))) ?? latest[0])?.manager;
+}
+
+/** The same, of writers other than Helm. */
 export function otherWriterOf(entries: ManagedFields[], paths: string[][]): string | undefined {
-  const others = entries
-    .filter(({ manager = '', subresource }) => !helmManagers.includes(manager) && subresource !== 'status')
-    .toSorted((a, b) => (b.time ?? '').localeCompare(a.time ?? ''));
-  return (others.find(({ fieldsV1 = {} }) => paths.some((path) => owns(fieldsV1, path))) ?? others[0])?.manager;
+  const others = entries.filter(
+    ({ manager = '', subresource }) => !helmManagers.includes(manager) && subresource !== 'status',
+  );
+  return lastWriterOf(others, paths);
 }
 
 /** A set names a list's items by their keys and not by their positions, so any item may be the one. */

@@ -14,6 +14,8 @@ import type { Settings } from '../settings/settings.ts';
 import { execute, logBug } from './execute/execute.ts';
 import { observeResource } from './observe.ts';
 import type { Worker } from './worker.ts';
+import { ordersFor } from '../records/orders.ts';
+import type { Pause } from '../release/orders.ts';
 
 /** The pass before its first command, and the resource that it is about. One that is gone is stood in for by its name. */
 export function startPass(
@@ -22,6 +24,7 @@ export function startPass(
   { metadata, record }: ReleaseRecord,
   live: KubeObject | undefined,
   ownsCrd: boolean,
+  pauses: Pause[] = [],
 ): { resource: KubeObject; pass: Pass } {
   const { key, state, crashes, dueAt } = record;
   const { uid = live?.metadata.uid, generation } = state.resource ?? {};
@@ -38,6 +41,7 @@ export function startPass(
     { ...state, rollout },
     {
       resource: { ...observeResource(dialect, resource, ownsCrd), presence, retryToken: pendingRetry(metadata) },
+      orders: ordersFor(metadata, key, pauses, Date.now()),
       ...{ settings, dueAt, passId: randomUUID(), jitter: Math.random() },
       crashes: isEdited ? undefined : crashes,
     },

@@ -4,7 +4,7 @@ import { logWith } from '../log/log.ts';
 import type { WorkMessage } from '../queue/messages.ts';
 import { RecordLock } from '../records/lock.ts';
 import { readPoll } from '../records/polls.ts';
-import { fingerprintOf, pendingRetry, publishedIn } from '../records/published.ts';
+import { digestOfOrders, fingerprintOf, pendingRequest, publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
 import { formatKey } from '../release/key.ts';
@@ -15,6 +15,7 @@ import { anyReferenceChanged, ownsCrd } from './references.ts';
 import type { Invocation, Services } from './services.ts';
 import { unlock } from './unlock.ts';
 import { Worker } from './worker.ts';
+import { readPausesForPass } from '../records/pauses.ts';
 
 export function dialectFor({ dialects }: Pick<Services, 'dialects'>, type: string): Dialect | undefined {
   return dialects.find((dialect) => typeName(dialect.type) === type);
@@ -46,15 +47,17 @@ export async function reconcile(
   const isHealthOnly =
     found !== undefined && (objects?.need === 'health' || wasLeftAlone(found)) && isAtRest(found, seen);
 
+  const { pauses, version } = await readPausesForPass(records);
   // Whoever holds the lock publishes what it saw, and the watcher sends the release again if that is out of date.
   const lock = await RecordLock.acquire(records, key, found, settings.lockLease, endedHolder);
   if (!lock) return;
   try {
-    const { resource, pass } = startPass(settings, dialect, lock.record, live, isCrdOwn);
+    const { resource, pass } = startPass(settings, dialect, lock.record, live, isCrdOwn, pauses);
+    const met = { seen, orders: digestOfOrders(lock.record.metadata), pausesVersion: version };
     const worker = new Worker(services, dialect, resource, lock, invocation, log);
     const ended = await runPass(worker, { ...pass, observed: { ...pass.observed, isHealthOnly } });
     // A webhook may be slow on the status or on Events too.
-    await worker.pace('end', () => unlock(worker, ended, seen, objects?.isChanged ?? false));
+    await worker.pace('end', () => unlock(worker, ended, met, objects?.isChanged ?? false));
   } catch (error) {
     // This worker is alive, so whoever finds its lock must not count a crash.
     await services.queues.work.send({ type: 'work', key, endedHolder: lock.holder }, settings.lockLease / 3);
@@ -81,7 +84,7 @@ export async function needsPass(
 }
 
 function isOutOfDate({ metadata, record }: ReleaseRecord, seen: string): boolean {
-  if (record.lock || publishedIn(metadata)?.seen !== seen || pendingRetry(metadata)) return true;
+  if (record.lock || publishedIn(metadata)?.seen !== seen || pendingRequest(metadata)) return true;
   return record.dueAt !== undefined && Date.parse(record.dueAt) <= Date.now() + earlyMs;
 }
 

@@ -6,14 +6,23 @@ import type { Pass } from '../release/observation.ts';
 import { timestamp } from '../util/duration.ts';
 import { report } from './report.ts';
 import type { Worker } from './worker.ts';
+import { pausesAddress } from '../records/pauses.ts';
 
 // A wait this short goes by a delayed message. The watcher steps in only if that message is late.
 const maxDelayMs = 60_000;
 const lateMs = 5000;
 const reportAgainMs = 10_000;
 
+/** What a pass found at its start, to be compared with what is there later. */
+interface Met {
+  /** The resource's fingerprint. */
+  seen: string;
+  orders?: string;
+  pausesVersion?: string;
+}
+
 /** Reports on a pass that has ended, saves its state, and publishes what should wake the release next. `isWoken` if its objects did. */
-export async function unlock(worker: Worker, pass: Pass, seen: string, isWoken: boolean): Promise<void> {
+export async function unlock(worker: Worker, pass: Pass, met: Met, isWoken: boolean): Promise<void> {
   const { services, lock, signal, log } = worker;
   const { state, observed } = pass;
   const { isOver = false, dueAt: plannedAt, poll, unsent = [] } = observed.ending ?? {};
@@ -24,7 +33,14 @@ export async function unlock(worker: Worker, pass: Pass, seen: string, isWoken: 
   const dueAt = isReported ? plannedAt : Math.min(plannedAt ?? Infinity, now + reportAgainMs);
   const isSoon = dueAt !== undefined && dueAt - now < maxDelayMs && !signal.aborted;
   const { retryToken } = observed.resource;
-  const inputs = { seen, references: { ...worker.references, ...storageReferences(worker, pass) }, poll };
+  const references = {
+    ...worker.references,
+    ...storageReferences(worker, pass),
+    ...pauseReferences(worker, pass, met),
+  };
+  // The pass may have met a pause that came after its start, and that has gone again by now.
+  const orders = state.paused?.pause === observed.orders?.pause || !state.paused ? met.orders : 'unread';
+  const inputs = { seen: met.seen, orders, references, poll };
   const published = {
     // A look at health has read none of these, so what the last whole pass saw of them stands.
     ...(!observed.isHealthOnly && inputs),
@@ -68,4 +84,10 @@ function storageReferences(worker: Worker, pass: Pass): References {
   if (newest && newest.status !== 'superseded')
     references[referenceId(store.addressOf(newest.number))] = newest.resourceVersion;
   return references;
+}
+
+/** Only a release that has met the pause of its namespace or cluster needs a pass when that ends. */
+function pauseReferences({ records }: Worker, { state }: Pass, { pausesVersion }: Met): References {
+  const isWide = state.paused !== undefined && state.paused.pause.scope !== 'release';
+  return isWide ? { [referenceId(pausesAddress(records))]: pausesVersion ?? null } : {};
 }

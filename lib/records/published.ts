@@ -9,6 +9,14 @@ export const annotations = {
   published: 'helmq.dev/published',
   /** Written by `helmq retry` and `dlq redrive`: a token that asks for a fresh attempt. */
   retry: 'helmq.dev/retry',
+  /** Written with it: who asked, and whether with `--force`. */
+  retriedBy: 'helmq.dev/retried-by',
+  /** Written by `helmq pause`, and removed by `helmq resume`. */
+  pause: 'helmq.dev/pause',
+  /** Written by `helmq resume`, for a release whose namespace or cluster stays paused. */
+  exempt: 'helmq.dev/exempt',
+  /** Written by `helmq rollback`, and removed by `helmq resume`. */
+  rollback: 'helmq.dev/rollback',
   /** Written by `helmq dlq purge`: the time of the dead letter that was dismissed. */
   purged: 'helmq.dev/purged',
 };
@@ -27,6 +35,8 @@ export interface Published {
   locked?: boolean;
   /** The last retry token that was acted on. */
   retried?: string;
+  /** A digest of the orders that the last finished pass saw, if there were any. */
+  orders?: string;
   /** A person has been told that the release is failing. */
   failing?: boolean;
   /** Absent only in what older versions of helmq wrote. */
@@ -50,9 +60,23 @@ export function publishedIn(metadata: ObjectMeta): Published | undefined {
 }
 
 /** The retry token that no worker has acted on yet. */
-export function pendingRetry(metadata: ObjectMeta): string | undefined {
+export function pendingRetry(metadata: ObjectMeta, published = publishedIn(metadata)): string | undefined {
   const token = metadata.annotations?.[annotations.retry];
-  return token === publishedIn(metadata)?.retried ? undefined : token;
+  return token === published?.retried ? undefined : token;
+}
+
+export function digestOfOrders(metadata: ObjectMeta): string | undefined {
+  const orders = [annotations.pause, annotations.exempt, annotations.rollback].map(
+    (name) => metadata.annotations?.[name],
+  );
+  return orders.some((text) => text !== undefined) ? digestOf(orders, 12) : undefined;
+}
+
+/** Set while a command has asked for something that no worker has looked at. It differs for each such request. */
+export function pendingRequest(metadata: ObjectMeta, published = publishedIn(metadata)): string | undefined {
+  const orders = digestOfOrders(metadata);
+  const retry = pendingRetry(metadata, published);
+  return orders === published?.orders ? retry : `${retry ?? ''} orders ${orders}`;
 }
 
 /** Changes with anything that a person can do to a resource, and with nothing that helmq writes on it. */

@@ -28,16 +28,25 @@ export class RecordStore {
 
   /** Has the release tried again with fresh retries. The watcher sees the request, so no queue is needed. */
   requestRetry(key: ReleaseKey): Promise<void> {
-    return this.#annotate(key, annotations.retry, timestamp());
+    return this.annotate(key, { retry: timestamp() });
   }
 
   /** Takes a dead letter off the list. The failure stays on the release. */
   purgeDeadLetter({ record }: ReleaseRecord): Promise<void> {
-    return this.#annotate(record.key, annotations.purged, record.state.failure?.deadLetteredAt);
+    return this.annotate(record.key, { purged: record.state.failure?.deadLetteredAt });
   }
 
-  async #annotate(key: ReleaseKey, name: string, value?: string): Promise<void> {
-    await this.kube.patch(this.addressOf(key), 'merge', { metadata: { annotations: { [name]: value } } });
+  /** `null` removes an annotation. */
+  async annotate(key: ReleaseKey, values: Partial<Record<keyof typeof annotations, string | null>>): Promise<void> {
+    const named = Object.entries(values).map(
+      ([name, text]) => [annotations[name as keyof typeof annotations], text] as const,
+    );
+    await this.kube.patch(
+      this.addressOf(key),
+      'merge',
+      { metadata: { annotations: Object.fromEntries(named) } },
+      { metadataOnly: true },
+    );
   }
 }
 

@@ -4,7 +4,7 @@ import type { ResolvedChart } from './chart.ts';
 import type { Drift, DriftFindings } from './drift.ts';
 import type { Occurrence, RecheckPolicy } from './failures.ts';
 import type { HealthFindings } from './health.ts';
-import type { HistoryEntry, Mark } from './history.ts';
+import type { HistoryEntry, Mark, Origin } from './history.ts';
 import type { Notice } from './notice.ts';
 import type { ObjectRef } from './object.ts';
 import type {
@@ -28,7 +28,9 @@ import type {
   RevisionStatus,
   Rollout,
 } from './state.ts';
-import type { Placement } from './steps.ts';
+import type { Placement, RolloutTerms } from './steps.ts';
+import type { Pause } from './orders.ts';
+import type { InputPrint, Trigger } from './triggers.ts';
 
 /** One command: what `decide` says with it, and what carrying it out gives. */
 interface Does<With = unknown, Result = void> {
@@ -82,7 +84,8 @@ export interface Effects {
   notify: Does<Pick<Notice, 'event'>>;
 
   // The resource and its inputs.
-  'read-spec': Does<unknown, { spec: ReleaseSpec; inputs: string }>;
+  'read-spec': Does<unknown, { spec: ReleaseSpec; inputs: string; print?: InputPrint; changes?: Trigger[] }>;
+  'read-pause': Does<unknown, Pause | undefined>;
   'resolve-chart': Does<{ spec: ReleaseSpec; retryToken?: string }, ResolvedChart>;
   'load-chart': Does<{ spec: ReleaseSpec }, NonNullable<Draft['chart']>>;
   'check-dependencies': Does;
@@ -119,7 +122,10 @@ export interface Effects {
     { hasSameInputs?: boolean }
   >;
   preflight: Does<Preflight, Prepared>;
-  'prepare-rollback': Does<{ spec: ReleaseSpec; id: string; failed: Revision; to: Revision }, Prepared>;
+  'prepare-rollback': Does<
+    { spec: RolloutTerms; id: string; from: Revision; to: Origin & { number: number }; isOrdered?: boolean },
+    Prepared
+  >;
 
   // The release's objects and hooks.
   'apply-objects': Does<
@@ -162,6 +168,8 @@ export interface Changes {
     isOver?: boolean;
     isDisowned?: boolean;
     delayed?: DelayedValues;
+    /** What a pause keeps the pass from starting. */
+    heldBack?: string;
   }>;
   /** Ends a pass that looked at health alone. */
   'end-look': Does;
@@ -176,6 +184,12 @@ export interface Changes {
   'skip-clean-up': Does<{ cause: string }>;
   'skip-hand-over': Does<{ cause: string }>;
   'fail-rollout': Does<{ occurrence: Occurrence; counts: 'as-attempt' | 'against-remedy' | 'as-failure' | 'not' }>;
+
+  /** The revision that a person asked for is deployed already. */
+  'hold-revision': Does<{ revision: number }>;
+  'refuse-rollback': Does<{ cause: string }>;
+  'note-held-chart': Does;
+  'end-hold': Does;
 
   'reuse-chart': Does;
   'record-owner': Does<{ owned: ReleaseState['owned'] }>;
@@ -216,6 +230,7 @@ export type Executors<World> = {
 
 const ownSteps: Partial<Record<CommandName, Step>> = {
   'read-spec': 'spec',
+  'read-pause': 'claim',
   'resolve-chart': 'source',
   'load-chart': 'source',
   'check-dependencies': 'dependencies',

@@ -2,6 +2,7 @@ import type { JsonObject } from '../util/json.ts';
 import type { ChartPackage } from './chart.ts';
 import type { Revision, RevisionStatus, Rollout } from './state.ts';
 import { isPending } from './state.ts';
+import type { Trigger } from './triggers.ts';
 
 /** What helmq writes on a revision's Secret, so that it knows its own work when the record is lost. */
 export interface Mark {
@@ -25,6 +26,7 @@ export interface Origin {
   memo?: JsonObject;
   /** Absent in what older versions of helmq stored. */
   package?: ChartPackage;
+  triggers?: Trigger[];
 }
 
 /** What a release Secret's metadata says of its revision. Helm drops helmq's annotations whenever it writes one. */
@@ -41,6 +43,8 @@ export interface HistoryEntry {
   mark?: Mark;
   /** How far a rollout has got among its hooks, so that none runs twice even if the record is lost or stale. */
   checkpoint?: Rollout;
+  /** Where in its values those from Secrets are. Unknown if absent. */
+  secretPaths?: string[][];
 }
 
 /** Whether Helm's newest revision is the one that helmq last wrote or adopted. */
@@ -50,7 +54,7 @@ export function isAsLeft(known: Revision | undefined, newest: HistoryEntry | und
 }
 
 /** The revisions since the release was last uninstalled, oldest first. */
-export function sinceLastUninstall<T extends HistoryEntry>(history: T[]): T[] {
+export function sinceLastUninstall<T extends Pick<HistoryEntry, 'status'>>(history: T[]): T[] {
   return history.slice(history.findLastIndex(({ status }) => status === 'uninstalled') + 1);
 }
 

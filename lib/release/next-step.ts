@@ -3,13 +3,18 @@ import type { Removal } from './spec.ts';
 import type { ReleaseState } from './state.ts';
 
 /** What helmq will do about the present failure, or what frees the release. It names no time, so it seldom changes. */
-export function nextStepFor({ failure, rollout, deleting }: ReleaseState, removal: Removal): string | undefined {
+export function nextStepFor(
+  { failure, rollout, deleting, rollback }: ReleaseState,
+  removal: Removal,
+): string | undefined {
   if (!failure) return undefined;
   if (deleting || failure.action === 'uninstall') {
     const isHook = failure.step === 'pre-hooks' || failure.step === 'post-hooks';
     const skip = isHook && removal.skipHooksField ? `set ${removal.skipHooksField} to skip the hook, or ` : '';
     return `helmq keeps trying to uninstall: ${skip}run helmq disown to leave the release as it is`;
   }
+  // The hold says for itself what ends it.
+  if (rollback?.phase === 'holding') return undefined;
   // Where the cause has a known fix, that says more than the promise to try again.
   if (failure.recheck) return failure.hint ? undefined : 'helmq tries again by itself, and at once on helmq retry';
   if (failure.final) {

@@ -8,6 +8,8 @@ import type { ObjectRef } from './object.ts';
 import type { Poll } from './polls.ts';
 import type { Actor, ReleaseSpec, ReleaseTarget, Removal } from './spec.ts';
 import type { ApplyRollout, DelayedValues, ReleaseState, Requests, Revision } from './state.ts';
+import type { Orders } from './orders.ts';
+import type { InputPrint, Trigger } from './triggers.ts';
 
 /** One worker's turn at one release: what lasts between passes, and what this pass has seen so far. */
 export interface Pass {
@@ -174,6 +176,7 @@ export interface Ending {
 export interface Given {
   settings: Settings;
   resource: ResourceFacts;
+  orders?: Orders;
   /** Unique to the pass. The IDs of its rollouts are made from it. */
   passId: string;
   /** From 0 to 1. */
@@ -191,6 +194,8 @@ export interface Observation extends Given {
   hasBegun?: boolean;
   /** When the pass has had its share of a worker, in epoch milliseconds. */
   sliceEndsAt?: number;
+  /** When the pass last looked whether the release is paused, in epoch milliseconds. */
+  pauseReadAt?: number;
   /** It has stored a revision, or sent or deleted objects. */
   hasWritten?: boolean;
   /** The last pass left the release Ready, and the resource has not been edited since. */
@@ -209,6 +214,9 @@ export interface Observation extends Given {
   /** The digest of the inputs, or of what is wrong with them. */
   inputs?: string;
   specFault?: Fault;
+  print?: InputPrint;
+  /** How the inputs differ from the state's print. */
+  inputChanges?: Trigger[];
   /** `content` is the digest that a revision made from these inputs has. `isResolved` if the source was asked. */
   chart?: { id: string; content: string; isResolved: boolean };
   chartFault?: Fault;

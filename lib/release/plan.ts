@@ -36,7 +36,7 @@ export function isUpToDate(pass: Pass): boolean {
   return isDeployedAsLeft(pass) && !pass.state.forced && hasPresentInputs(pass, pass.state.revisions[0]);
 }
 
-function isDeployedAsLeft(pass: Pass): boolean {
+export function isDeployedAsLeft(pass: Pass): boolean {
   const [known] = pass.state.revisions;
   return known?.status === 'deployed' && isAsLeft(known, entriesOf(pass).at(-1));
 }

@@ -43,10 +43,12 @@ export function nextDueAt(
   if (rollout?.failingSince) times.push(future(deadlineOf(rollout, rollout.failingSince)));
   if (failure?.kind === 'Blocked' && !state.alerted)
     times.push(future(Date.parse(failure.firstAt) + settings.blockedAlertAfter));
+  const { pause, waiting: heldBack } = state.paused ?? {};
+  if (pause?.until) times.push(Date.parse(pause.until));
   if (!state.hold) {
     const retryAt = failure?.retryAt ?? failure?.recheck?.dueAt;
     // A retry that is overdue is under way or has just met an obstacle, and those have their own times.
-    if (retryAt !== undefined && !waiting && state.setbacks === 0) times.push(Date.parse(retryAt));
+    if (retryAt !== undefined && !waiting && !heldBack && state.setbacks === 0) times.push(Date.parse(retryAt));
     if (failure ?? spec?.isDriftPolled) times.push(periodic(spec?.intervalMs));
     if (!spec?.isDriftPolled) times.push(periodic(settings.sweep));
     // Unless the release is failing, it shares its source's poll, which needs no pass.

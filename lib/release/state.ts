@@ -13,6 +13,8 @@ import type {
   TestPolicy,
   UninstallPolicy,
 } from './spec.ts';
+import type { Pause, RetryOrder, Rollback } from './orders.ts';
+import type { InputPrint, Trigger } from './triggers.ts';
 
 export type RevisionStatus =
   | 'deployed'
@@ -48,6 +50,8 @@ export interface Revision {
   readonly chartVersion: string;
   readonly appVersion?: string;
   readonly sourceRevision?: string;
+  /** Absent for another writer's revision, and for those of older versions of helmq. */
+  readonly triggers?: Trigger[];
   readonly firstDeployed: string;
   readonly lastDeployed: string;
   readonly deleted?: string;
@@ -103,6 +107,8 @@ export interface ApplyRollout extends RolloutProgress {
   /** The revision whose objects are live, which client-side patches are computed from. */
   readonly baseline?: number;
   readonly clientSide: boolean;
+  /** It is the rollback that a person asked for. */
+  readonly isOrdered?: boolean;
   /** It answers a request for a forced upgrade. */
   readonly forced?: boolean;
   /** Objects that did not exist before, kept only for `cleanupOnFail`. */
@@ -183,6 +189,13 @@ export interface ReleaseState {
   /** Since when helmq has had a revision that it did not see through itself, and whose objects it has not yet found. */
   readonly unverifiedSince?: string;
   readonly hold?: 'suspended' | 'disowned';
+  /** The pause that the last pass met, and what that kept it from doing. */
+  readonly paused?: { pause: Pause; waiting?: string };
+  readonly rollback?: Rollback;
+  /** Who asked for the next attempt. */
+  readonly retried?: RetryOrder;
+  /** Of the inputs as they were last rolled out, or found to change nothing. */
+  readonly print?: InputPrint;
   readonly deleting?: boolean;
   readonly deletingSince?: string;
   /** What the source resolved to, under which inputs. */

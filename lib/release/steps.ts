@@ -30,8 +30,11 @@ export interface Placement {
   followsClientSide: boolean;
 }
 
+/** As much of a spec as a rollout carries. */
+export type RolloutTerms = Pick<ReleaseSpec, ApplyRollout['action'] | 'maxHistory' | 'ownership'>;
+
 export function newApplyRollout(
-  spec: ReleaseSpec,
+  spec: RolloutTerms,
   action: ApplyRollout['action'],
   { id, revision, baseline, followsClientSide }: Placement,
   now: number,

@@ -1,11 +1,13 @@
 import { type Failure, fullHint } from '../failures/failure.ts';
 import type { ReleaseState } from './state.ts';
 import { oneLine } from '../util/text.ts';
+import { describeHold, describePause } from './orders.ts';
 
 /** Whether a release is ready, and why, in one line. Every status, Event and listing derives from it. */
 export interface Verdict {
   status: 'True' | 'False' | 'Unknown';
-  reason: Failure['kind'] | 'Deployed' | 'Progressing' | 'Uninstalling' | 'Suspended' | 'Disowned';
+  reason:
+    Failure['kind'] | 'Deployed' | 'Progressing' | 'Uninstalling' | 'Suspended' | 'Disowned' | 'Paused' | 'RolledBack';
   message: string;
 }
 
@@ -18,7 +20,7 @@ const doing = {
 };
 
 export function verdictOf(state: ReleaseState): Verdict {
-  const { failure, rollout, hold, waitingFor } = state;
+  const { failure, rollout, hold, waitingFor, paused, rollback } = state;
   if (hold === 'disowned') {
     return {
       status: 'Unknown',
@@ -26,7 +28,13 @@ export function verdictOf(state: ReleaseState): Verdict {
       message: 'helmq has let go of this release, which stays installed',
     };
   }
-  if (failure) return { status: 'False', reason: failure.kind, message: describeFailure(failure) };
+  const held = rollback?.phase === 'holding' && !rollout ? oneLine(describeHold(rollback)) : undefined;
+  const waits = paused?.waiting && !rollout ? oneLine(describePause(paused.pause, paused.waiting)) : undefined;
+  if (failure) {
+    const message = [describeFailure(failure), held ?? waits].filter(Boolean).join(' | ');
+    return { status: 'False', reason: failure.kind, message };
+  }
+  if (held) return { status: 'False', reason: 'RolledBack', message: held };
   const reason = state.deleting ? 'Uninstalling' : 'Progressing';
   const detail = waitingFor ? `: waiting for ${oneLine(waitingFor)}` : '';
   if (rollout) {
@@ -43,6 +51,7 @@ export function verdictOf(state: ReleaseState): Verdict {
     return { status: 'True', reason: 'Deployed', message: [deployed, ...remarks].join('. ') };
   }
   if (hold) return { status: 'Unknown', reason: 'Suspended', message: 'The resource is suspended' };
+  if (waits) return { status: 'Unknown', reason: 'Paused', message: waits };
   const message = state.deleting ? `Uninstalling the release${detail}` : 'Preparing a rollout';
   return { status: 'Unknown', reason, message };
 }

@@ -7,7 +7,7 @@ import {
   anyName,
   fingerprintOf,
   hasChanged,
-  pendingRetry,
+  pendingRequest,
   type Published,
   publishedIn,
   referenceId,
@@ -25,7 +25,7 @@ interface ResourceView {
 }
 
 interface RecordView extends Published {
-  retry?: string;
+  request?: string;
   version?: string;
 }
 
@@ -94,7 +94,7 @@ export class Ledger {
       this.#recordKeys.set(id, published.key);
       this.#records.set(published.key, {
         ...published,
-        retry: pendingRetry(metadata),
+        request: pendingRequest(metadata, published),
         version: metadata.resourceVersion,
       });
     }
@@ -195,7 +195,7 @@ export class Ledger {
 
   #changesOf(key: string, record: RecordView, isDue: boolean): string | undefined {
     const fingerprint = this.#resourceOf(key)?.fingerprint ?? record.seen;
-    let reason = `${isDue ? 'due' : ''}${record.retry ?? ''}${fingerprint === record.seen ? '' : fingerprint}`;
+    let reason = `${isDue ? 'due' : ''}${record.request ?? ''}${fingerprint === record.seen ? '' : fingerprint}`;
     for (const id in record.references) {
       const seen = record.references[id] ?? null;
       const { versions, asOf } = this.#kind(kindOf(id));

@@ -87,6 +87,14 @@ function helmDeploys(model: Model, name: string, chartName: string, values: Valu
   return written;
 }
 
+/** Changes the orders on one of the records, as a command does. */
+const order = (change: (record: Obj, order: Obj, model: Model) => object | false) =>
+  onResource(({ key }, model) => {
+    const record = model.records.get(key);
+    const changed = record && change(record, { by: 'ada', at: model.newId() }, model);
+    return Boolean(changed) && (record.orders = { ...record.orders, ...changed });
+  });
+
 const onRelease = (act: (model: Model, name: string, history: Obj[]) => unknown) => (model: Model) => {
   const name = model.pick(releases);
   const isElsewhere = model.history({ name, driver: 'configmap' }).length > 0;
@@ -146,6 +154,12 @@ export const disturbances: Record<string, (model: Model) => unknown> = {
   'opt out or in': onResource((resource) => void (resource.isManaged = !resource.isManaged)),
   retry: onResource(({ key }, model) => model.records.has(key) && (model.records.get(key).retry = model.newId())),
   force: onResource((resource, model) => resource.wanted.style === 'flux' && (resource.force = model.newId())),
+  'helmq pause': order((_, given) => ({ pause: { ...given, scope: 'release' } })),
+  'helmq resume': order(({ orders }) => Boolean(orders) && { pause: undefined, rollback: undefined }),
+  'helmq rollback': order(({ state }, given, model) => {
+    const to = model.pick(model.history(state.target ?? {}))?.number;
+    return to !== undefined && { rollback: { ...given, to } };
+  }),
 
   'helm install': onRelease(
     (model, name, history) => history.length === 0 && helmDeploys(model, name, 'app', newValues(model)),
@@ -214,6 +228,8 @@ const weighted = [
   ...Object.keys(disturbances),
   ...Array(7).fill('edit'),
   ...Array(3).fill('delete'),
+  ...Array(3).fill('helmq rollback'),
+  'helmq pause',
   'create',
   'duplicate',
   'move',

@@ -10,7 +10,7 @@ import { executors } from './execute/executors.ts';
 import { factsOf } from './execute/resource.ts';
 import { allowNewAttempt, Failed, type Turn } from './execute/turn.ts';
 import type { Model, Obj, Resource } from './model.ts';
-import { checkCause, checkOwnWork } from './rules.ts';
+import { checkCause, checkOrders, checkOwnWork } from './rules.ts';
 
 export const settings = parseSettings({ slowRetry: '30s', waitPollMin: '3s', waitPollMax: '5s', lockLease: '5s' });
 
@@ -50,7 +50,7 @@ export function dueAt(model: Model, key: string) {
   if (!record) return resource?.isManaged ? model.now : Infinity;
   if (record.isLocked) return record.lockEndsAt;
   const isChanged = record.seen !== fingerprintOf(resource) || record.woke?.some(([read, value]) => read() !== value);
-  return isChanged || record.retry || !record.woke ? model.now : (record.dueAt ?? Infinity);
+  return isChanged || record.retry || record.orders !== record.seenOrders || !record.woke ? model.now : (record.dueAt ?? Infinity);
 }
 
 export async function runPass(model: Model, key: string) {
@@ -61,12 +61,13 @@ export async function runPass(model: Model, key: string) {
   const isPresent = live !== undefined && live.uid === (state.resource?.uid ?? live.uid);
   const resource = isPresent ? { ...live } : { ...(record.resource ?? live), finalizer: 'none', isDeleting: false };
   const presence = isPresent ? 'present' : live ? 'replaced' : 'gone';
-  const [seen, retry] = [fingerprintOf(live), record.retry];
+  const [seen, retry, orders] = [fingerprintOf(live), record.retry, record.orders];
   const facts = { ...factsOf(resource, retry), presence };
   const turn: Turn = { model, resource, record: Object.assign(record, { resource }), watches: new Map() };
   const start = newPass(state, {
     settings: model.chance(0.2) ? hurried : settings,
     resource: facts,
+    orders,
     passId: model.newId(),
     jitter: 0,
     crashes: record.crashes,
@@ -83,6 +84,7 @@ export async function runPass(model: Model, key: string) {
     model.trace.push(step);
     model.seen.add(command.delayed ? 'delayed values' : command.do);
     if (isRecordNew) checkOwnWork(model, resource, releaseInHand(pass).target, command);
+    checkOrders(turn, orders, command, pass);
     noteTruth(turn, command, pass);
     if (!executors[command.do]) return { result: undefined };
     step.outcome = carryOut(turn, command, pass);
@@ -98,7 +100,7 @@ export async function runPass(model: Model, key: string) {
   if (!ended || model.records.get(key) !== record || model.has('outage')) return;
   if (ended.observed.ending!.isOver) return model.deleteRecord(key);
   unlock(turn, ended, watched);
-  Object.assign(record, { seen, retry: record.retry === retry ? undefined : record.retry });
+  Object.assign(record, { seen, seenOrders: orders, retry: record.retry === retry ? undefined : record.retry });
   if (!record.state.rollout) await lookAtHealth(turn, facts, ended.observed.ending!.dueAt);
 }
 
@@ -186,7 +188,8 @@ function carryOut(turn: Turn, command: Obj, pass: Obj) {
     throw died;
   };
   const failure = (cause: string, more = {}) => ({ fault: { kind: 'Transient', step, cause, ...more } });
-  model.now += 5;
+  // A render takes long enough for a pause to come meanwhile.
+  model.now += command.do === 'render' && model.chance(0.05) ? 4000 : 5;
 
   if (mishap === 'crash before') die();
   if (!pass.observed.ending && (mishap === 'shutdown' || mishap === 'deadline')) return { interruptedBy: mishap };

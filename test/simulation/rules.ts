@@ -65,6 +65,15 @@ export function checkOwnWork(model: Model, resource: Resource, target: Obj, comm
   assert.ok(writer !== resource.lineage || mark?.uid !== resource.uid, 'gave up its own rollout with the record');
 }
 
+/** Nothing starts during a pause, or during the hold after a rollback, but a rollback that a person asks for. */
+export function checkOrders({ resource }: Obj, orders: Obj, command: Obj, { state }: Obj) {
+  if (!['start-rollout', 'start-uninstall', 'install-crds'].includes(command.do)) return;
+  if (command.prepared?.rollout.isOrdered) return assert.ok(orders.rollback, 'rolled back with no order');
+  assert.ok(!orders?.pause, `${command.do} during a pause`);
+  const isHeld = state.rollback && state.rollback.phase !== 'over';
+  assert.ok(!isHeld || resource.wanted.release !== state.target.name, `${command.do} during a hold`);
+}
+
 /** No hook runs twice for a revision. */
 export function checkHookRun(model: Model, run: string) {
   assert.ok(!model.hookRuns.has(run), `the hook ${run} ran twice`);

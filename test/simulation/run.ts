@@ -71,6 +71,10 @@ function judge(model: Model, resource: Resource, helped: Set<string>): string | 
     helped.add(key + kind);
     return unsettled;
   };
+  if (record.orders?.pause || record.orders?.rollback) {
+    if (isLocked || rollout || state.rollback?.phase === 'asked') return unsettled;
+    return help('resume', () => (record.orders = {}));
+  }
   if (isLocked || rollout || failure?.remedy?.outcome === 'pending') {
     if (!(wanted.isBroken || hold) || rollout || isLocked) return unsettled;
   }

@@ -1,7 +1,12 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { examples } from '../options.ts';
 import { isStructured, type OutputOptions, printStructured } from '../output.ts';
 import { addTargets } from '../target-options.ts';
+
+interface DiffOptions extends OutputOptions {
+  revisions?: [from: number, to: number];
+  filename?: string[];
+}
 
 const exitCodes = { same: 0, different: 1, failed: 2 };
 
@@ -11,14 +16,51 @@ export function addDiffCommand(program: Command): void {
     .description(
       'Compares releases with the cluster by server-side dry run, and changes nothing. It exits with 0 for no differences, 1 for differences and 2 for a failure, which it explains.',
     )
-    .addHelpText('after', examples('helmq diff web.yaml', 'helmq diff web -n apps', 'kustomize build . | helmq diff -'))
+    .option('--revisions <from..to>', 'compare two stored revisions of one release instead', revisionRange)
+    .addHelpText(
+      'after',
+      examples(
+        'helmq diff web.yaml',
+        'helmq diff web -n apps',
+        'helmq diff web --revisions 3..4',
+        'kustomize build . | helmq diff -',
+      ),
+    )
     // A wrong flag must not look like a difference.
     .exitOverride(({ exitCode }) => process.exit(exitCode && exitCodes.failed))
     .action(diff);
 }
 
-async function diff(_targets: string[], { output }: OutputOptions, command: Command): Promise<void> {
+function revisionRange(text: string): DiffOptions['revisions'] {
+  const [, from, to] = /^(\d+)\.\.(\d+)$/.exec(text) ?? [];
+  if (!from) throw new InvalidArgumentError('It must be two revisions, such as 3..4.');
+  return [Number(from), Number(to)];
+}
+
+async function diff(names: string[], options: DiffOptions, command: Command): Promise<void> {
   process.exitCode = exitCodes.failed;
+  return options.revisions ? diffStored(names, options.revisions, options, command) : diffNext(options, command);
+}
+
+async function diffStored(
+  [name, ...others]: string[],
+  [from, to]: [number, number],
+  { output, filename }: DiffOptions,
+  command: Command,
+): Promise<void> {
+  if (!name || others.length > 0 || filename) throw new Error('--revisions takes the NAME of one release');
+  const { diffRevisions } = await import('../../inspect/history/revision-diff.ts');
+  const { findRecord, openCluster } = await import('../cluster.ts');
+  const { printRevisionDiff } = await import('../revisions.ts');
+  const cluster = openCluster(command);
+  const result = await diffRevisions(cluster.kube, await findRecord(cluster, name), from, to);
+  if (isStructured(output)) await printStructured(result, output);
+  else printRevisionDiff(result);
+  const isSame = !result.chart && result.values.length + result.changes.length === 0;
+  process.exitCode = isSame ? exitCodes.same : exitCodes.different;
+}
+
+async function diffNext({ output }: DiffOptions, command: Command): Promise<void> {
   const { diffRelease } = await import('../../inspect/preview/diff.ts');
   const { diffView } = await import('../../inspect/preview/views.ts');
   const { printDifference } = await import('../previews.ts');

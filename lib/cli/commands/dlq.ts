@@ -26,8 +26,6 @@ interface Letter extends Release {
   view: DeadRelease;
 }
 
-const writesAtOnce = 8;
-
 export function addDlqCommands(program: Command): void {
   const dlq = program
     .command('dlq')
@@ -72,12 +70,12 @@ async function select(names: string[], command: Command): Promise<{ cluster: Clu
   const { namespace, allNamespaces, all, cause } = command.optsWithGlobals<DlqOptions>();
   if ([names.length > 0, all, cause].filter(Boolean).length > 1)
     throw new Error('give only one of NAME, --all and --cause');
-  const { heartbeatOf, listRecords, openCluster } = await import('../cluster.ts');
+  const { heartbeatOf, listRecords, openCluster, pausesOf } = await import('../cluster.ts');
   const cluster = openCluster(command);
   const scope = allNamespaces ? undefined : namespace;
   const records = await listRecords(cluster, scope);
-  const heartbeat = await heartbeatOf(cluster);
-  const releases = records.map((found) => ({ found, view: releaseView(found, heartbeat) }));
+  const [heartbeat, pauses] = await Promise.all([heartbeatOf(cluster), pausesOf(cluster)]);
+  const releases = records.map((found) => ({ found, view: releaseView(found, heartbeat, pauses) }));
   if (names.length > 0) return { cluster, letters: names.map((name) => letterNamed(name, releases, cluster, scope)) };
   const letters = releases.flatMap(({ found, view }) =>
     isDead(view) && (!cause || causeId(view) === cause) ? { found, view } : [],
@@ -127,17 +125,34 @@ async function show(names: string[], { output }: DlqOptions, command: Command): 
 }
 
 async function redrive(names: string[], _options: unknown, command: Command): Promise<void> {
+  const { carryOut, newOrder } = await import('../../operate/order.ts');
+  const { planRetry } = await import('../../operate/retry.ts');
+  const { printSteps } = await import('../orders.ts');
   const { cluster, letters } = await selectToChange(names, command);
   // A request that no worker takes would only hide the dead letter. The others still get theirs.
   const served = letters.filter(({ view }) => view.state !== 'Unserved');
-  await change(served, 'redriven', ({ record }) => cluster.records.requestRetry(record.key));
+  const order = await newOrder(cluster.kube);
+  const steps = served.map(({ found, view }) => {
+    const step = planRetry(found, order);
+    // One that helmq is to leave alone must not fail a redrive of many.
+    if (step.isRefused) return { ...step, isRefused: names.length > 0 && view.rollback !== null };
+    return { ...step, outcome: view.pause ? 'redriven, and waits for its pause to end' : 'redriven' };
+  });
+  printSteps(await carryOut(cluster.records, steps, order));
   await (await import('../cluster.ts')).warnUnlessRunning(cluster);
   refuseUnserved(letters.map(({ view }) => view));
 }
 
 async function purge(names: string[], _options: unknown, command: Command): Promise<void> {
+  const [{ default: pMap }, { ignoring }] = await Promise.all([import('p-map'), import('../../kube/error.ts')]);
+  const { writesAtOnce } = await import('../../operate/order.ts');
   const { cluster, letters } = await selectToChange(names, command);
-  await change(letters, 'purged', (found) => cluster.records.purgeDeadLetter(found));
+  await pMap(
+    letters,
+    // A release that has been deleted since the list must not stop the rest.
+    ({ found, view }) => cluster.records.purgeDeadLetter(found).then(() => printOutcome(view, 'purged'), ignoring(404)),
+    { concurrency: writesAtOnce },
+  );
 }
 
 async function selectToChange(names: string[], command: Command): ReturnType<typeof select> {
@@ -146,18 +161,4 @@ async function selectToChange(names: string[], command: Command): ReturnType<typ
   const selected = await select(names, command);
   if (selected.letters.length === 0) remark('No dead letters found.');
   return selected;
-}
-
-async function change(
-  letters: Letter[],
-  outcome: string,
-  write: (found: ReleaseRecord) => Promise<void>,
-): Promise<void> {
-  const [{ default: pMap }, { ignoring }] = await Promise.all([import('p-map'), import('../../kube/error.ts')]);
-  await pMap(
-    letters,
-    // A release that has been deleted since the list must not stop the rest.
-    ({ found, view }) => write(found).then(() => printOutcome(view, outcome), ignoring(404)),
-    { concurrency: writesAtOnce },
-  );
 }

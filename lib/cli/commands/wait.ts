@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { releaseDetail, releaseView } from '../../inspect/release-view.ts';
+import { type Phase, releaseDetail, type ReleaseView, releaseView } from '../../inspect/release-view.ts';
 import { formatDuration, roughly } from '../../util/duration.ts';
 import type { Sighting } from '../follow-release.ts';
 import { examples, timeoutOption } from '../options.ts';
@@ -57,17 +57,26 @@ async function wait(name: string, { timeout, output, healthy = false }: WaitOpti
       `${resource.title} is not ${healthy && hasEnded(last, false) ? 'healthy' : 'ready'} after ${formatDuration(timeout)}: ${shown}`,
     );
   }
-  if (detail.state !== 'Ready') process.exitCode = 1;
+  const state = stateOf(detail);
+  if (state !== 'Ready') process.exitCode = 1;
   if (isStructured(output)) return;
-  const outcome = healthy && detail.state === 'Ready' ? 'is Ready and Healthy' : `is ${detail.state}`;
+  const outcome = healthy && state === 'Ready' ? 'is Ready and Healthy' : `is ${state}`;
   printOutcome(detail, detail.failure ? outcome : `${outcome}: ${detail.message}`);
   if (detail.failure) printFields(failureFields(detail.failure));
+}
+
+/** A paused release that matches its resource is as ready as any. */
+function stateOf({ state, ready }: ReleaseView): Phase {
+  return state === 'Paused' && ready ? 'Ready' : state;
 }
 
 /** A failure has ended once its remedy has. What is Blocked or still has retries may yet succeed. */
 function hasEnded({ found, isCurrent }: Sighting, mustBeHealthy: boolean): boolean {
   if (!found || !isCurrent || found.record.state.rollout || found.record.state.delayed) return false;
-  const { state, failure, health } = releaseView(found);
+  const view = releaseView(found);
+  const { failure, health, pause, rollback } = view;
+  const state = stateOf(view);
+  if (state !== 'Ready' && (pause?.waiting ?? rollback)) return true;
   if (state === 'Ready' && mustBeHealthy) return health?.status === 'Healthy';
   return ['Ready', 'Failed', 'Suspended', 'Disowned'].includes(state) && failure?.remedy?.outcome !== 'pending';
 }

@@ -42,8 +42,10 @@ function withoutFailedPoll(state: ReleaseState): ReleaseState {
 
 function readyCondition(state: ReleaseState): Condition {
   const { status, message, reason } = verdictOf(state);
-  if (status === 'Unknown') return { type: 'Ready', status, message, reason: state.hold ? reason : 'Progressing' };
+  if (status === 'Unknown')
+    return { type: 'Ready', status, message, reason: state.hold || reason === 'Paused' ? reason : 'Progressing' };
   if (state.failure) return { type: 'Ready', status, message, reason: reasonOf(state.failure, state) };
+  if (status === 'False') return { type: 'Ready', status, message, reason };
   const tested = testSuccess(state);
   return { type: 'Ready', status, message, reason: (tested?.status === 'True' ? tested : released(state))?.reason };
 }
@@ -61,6 +63,7 @@ function progress({ failure, rollout, hold }: ReleaseState, ready: Condition): C
     const reason = failure.revision === undefined ? ready.reason : 'RetriesExceeded';
     return { type: 'Stalled', status: 'True', reason, message };
   }
+  if (ready.reason === 'RolledBack') return { type: 'Stalled', status: 'True', reason: ready.reason, message };
   if (hold && !rollout) return undefined;
   return { type: 'Reconciling', status: 'True', reason: failure ? 'ProgressingWithRetry' : 'Progressing', message };
 }

@@ -95,8 +95,12 @@ export function renderView(result: Rendering): RenderView {
 }
 
 export function diffView(result: Difference): DiffView {
-  const changes = result.changes.map((change) => ({ ...change, object: objectView(change.object) }));
+  const changes = result.changes.map(changeView);
   return { action: result.action ?? null, changes, hooks: result.hooks, ...outcomeView(result) };
+}
+
+export function changeView(change: Change): DiffView['changes'][number] {
+  return { ...change, object: objectView(change.object) };
 }
 
 function outcomeView({ limits, failure }: { limits: string[]; failure?: Explanation }): Outcome {

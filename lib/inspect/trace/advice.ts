@@ -1,5 +1,6 @@
 import type { ValuePath } from '../explanation.ts';
-import { leavesOf, nameOf, type TypeName, typeOf } from '../values/paths.ts';
+import { nameOf } from '../../values/path-name.ts';
+import { leavesOf, type TypeName, typeOf } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';
 
 /** What to do about a value that is not of the type it must be. */

@@ -1,6 +1,7 @@
 import { parsePointer } from '../../util/json-diff.ts';
 import type { ValuePath } from '../explanation.ts';
-import { nameOf, typeNamed } from '../values/paths.ts';
+import { nameOf } from '../../values/path-name.ts';
+import { typeNamed } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';
 import { wrongType } from './advice.ts';
 import type { Evidence, Lead } from './evidence.ts';

@@ -1,6 +1,7 @@
 import { isJsonObject } from '../../util/json.ts';
 import { templateFiles } from '../values/chart-tree.ts';
-import { nameOf, type Node, typeNamed, typeOf, uniqueByPath } from '../values/paths.ts';
+import { nameOf } from '../../values/path-name.ts';
+import { type Node, typeNamed, typeOf, uniqueByPath } from '../values/paths.ts';
 import type { ValueMap } from '../values/value-map.ts';
 import { type Action, actionsIn, each, type Meaning, meaningOf, routesIn, valuesRoute } from './actions.ts';
 import { wrongType } from './advice.ts';

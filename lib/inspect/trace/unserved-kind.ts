@@ -1,5 +1,6 @@
 import type { ValuePath } from '../explanation.ts';
-import { nameOf, uniqueByPath } from '../values/paths.ts';
+import { nameOf } from '../../values/path-name.ts';
+import { uniqueByPath } from '../values/paths.ts';
 import { actionsIn } from './actions.ts';
 import { type Evidence, type Lead, maxTrials, objectsIn, type RenderedObject } from './evidence.ts';
 import { lineOfField } from './outline.ts';

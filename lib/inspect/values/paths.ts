@@ -6,13 +6,6 @@ export interface Node {
   value: Json;
 }
 
-/** `ingress.hosts[0]`, `nodeSelector["kubernetes.io/os"]` */
-export function nameOf(path: ValuePath): string {
-  const part = (key: string | number, index: number): string =>
-    typeof key === 'string' && /^[A-Za-z_][\w-]*$/.test(key) ? `${index ? '.' : ''}${key}` : `[${JSON.stringify(key)}]`;
-  return path.map(part).join('');
-}
-
 export function childrenOf(value: Json | undefined): [key: string | number, value: Json][] {
   if (Array.isArray(value)) return [...value.entries()];
   if (!isJsonObject(value)) return [];

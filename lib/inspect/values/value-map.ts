@@ -5,7 +5,8 @@ import { mask } from '../../values/scrub.ts';
 import type { ValueOrigin, ValuePath, ValuePlace } from '../explanation.ts';
 import { type ChartPart, fileText } from './chart-tree.ts';
 import { cut, lineFinder, linesAround } from './lines.ts';
-import { childrenOf, mapLeaves, nameOf, type Node, nodesOf, startsWith, typeOf } from './paths.ts';
+import { nameOf } from '../../values/path-name.ts';
+import { childrenOf, mapLeaves, type Node, nodesOf, startsWith, typeOf } from './paths.ts';
 
 interface Source {
   origin: ValueOrigin;

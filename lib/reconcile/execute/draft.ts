@@ -14,6 +14,9 @@ import { createNamespace } from '../../rollout/prepare/namespace.ts';
 import { renderOver, renderRequest } from '../../rollout/prepare/render.ts';
 import { asPending, checkRevision, prepareRollback, storable } from '../../rollout/prepare/revision.ts';
 import type { Worker } from '../worker.ts';
+import { fullInventory } from '../../release/plan.ts';
+import { secretPathsOf } from '../../values/secret-paths.ts';
+import { learnSecrets } from './history.ts';
 
 /** The next revision, up to the moment that it can be stored. */
 export const draftExecutors = {
@@ -37,7 +40,7 @@ export const draftExecutors = {
   },
 
   async preflight(worker, command, pass) {
-    const { spec, action, revision } = command;
+    const { spec, action, revision, baseline } = command;
     const context = worker.context(pass);
     // An earlier rollout of this pass may have changed any of them.
     context.live.clear();
@@ -49,12 +52,22 @@ export const draftExecutors = {
     const prepared = await checkRevision(context, release, command, () => chartCrds(worker, context, spec, action));
     if (isNew) context.live.delete(namespace);
     const follows = action === 'upgrade' ? await context.store.load(revision - 1) : undefined;
-    worker.materials.storable = await storable(context, release, prepared, follows);
+    // Values that are reused may come from the deployed revision as well as from the last.
+    const sources =
+      action === 'upgrade' && spec.upgrade.reuseValues
+        ? entriesOf(pass).filter(({ number }) => number >= (baseline ?? 0))
+        : [];
+    const carried = sources.flatMap(({ secretPaths }) => secretPaths ?? []);
+    const secretPaths = sources.every((entry) => entry.secretPaths) ? secretPathsOf(spec.values, carried) : undefined;
+    worker.materials.storable = await storable(context, release, prepared, follows, secretPaths);
     return prepared;
   },
 
   async 'prepare-rollback'(worker, command, pass) {
-    worker.materials.storable = await prepareRollback(worker.context(pass), command);
+    const context = worker.context(pass);
+    context.live.clear();
+    await learnSecrets(worker, await loadRevision(context, command.to.number), pass);
+    worker.materials.storable = await prepareRollback(context, command, fullInventory(pass));
     return worker.materials.storable.prepared;
   },
 } satisfies Partial<Executors<Worker>>;

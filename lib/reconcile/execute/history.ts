@@ -1,4 +1,4 @@
-import type { HelmRelease } from '../../helm/release.ts';
+import type { LoadedRevision } from '../../helm/storage.ts';
 import type { Executors } from '../../release/commands.ts';
 import { entriesOf, type Pass } from '../../release/observation.ts';
 import { decodeRevisions, readHistory, shown } from '../../rollout/history/read.ts';
@@ -11,6 +11,7 @@ import {
 } from '../../rollout/history/write.ts';
 import { contentsOf, loadRevision } from '../../rollout/objects/manifest.ts';
 import type { Worker } from '../worker.ts';
+import { secretLayerOf } from '../../values/secret-paths.ts';
 
 /** Helm's storage. */
 export const historyExecutors = {
@@ -21,9 +22,9 @@ export const historyExecutors = {
 
   async 'read-contents'(worker, { revision, mustBeServed }, pass) {
     const context = worker.context(pass);
-    const { release } = await loadRevision(context, revision);
-    await learnSecrets(worker, release, pass);
-    return contentsOf(context, release, mustBeServed ? 'refuse' : 'any-version');
+    const stored = await loadRevision(context, revision);
+    await learnSecrets(worker, stored, pass);
+    return contentsOf(context, stored.release, mustBeServed ? 'refuse' : 'any-version');
   },
 
   'store-revision': async (worker, { rollout, mark }) => ({
@@ -69,13 +70,13 @@ export const historyExecutors = {
  */
 export async function learnSecrets(
   { dialect, resource, inputs, secrets }: Worker,
-  release: HelmRelease,
+  { release, secretPaths }: LoadedRevision,
   { observed }: Pass,
 ): Promise<void> {
+  // After a rollback they are those of a Secret as it once was.
+  if (secretPaths?.length) secrets.addValues([secretLayerOf(release.config, secretPaths)]);
   if (observed.spec) return;
   const quietly = { ...inputs, watch: inputs.peek.bind(inputs) };
   const spec = observed.specFault ? undefined : await dialect.readSpec(resource, quietly).catch(() => undefined);
-  secrets.addValues(
-    spec?.values ?? [{ type: 'data', origin: 'the revision', secret: true, data: release.config ?? {} }],
-  );
+  secrets.addValues(spec?.values ?? [secretLayerOf(release.config, [[]])]);
 }

@@ -67,7 +67,7 @@ export const objectExecutors = {
     const check = { revision, isOverdue, isAwaited: rollout?.step === 'wait', expiring: health?.expiring ?? [] };
     const { problems, expiring } = await checkHealth(context, check);
     // A Pod's last words may quote a secret value.
-    if (problems.length > 0) await learnSecrets(worker, (await loadRevision(context, revision)).release, pass);
+    if (problems.length > 0) await learnSecrets(worker, await loadRevision(context, revision), pass);
     const masked = problems.map(({ object, state, text }) => ({
       object: named(context, object).object,
       state,

@@ -6,13 +6,28 @@ import { releaseInHand } from '../../release/observation.ts';
 import { knownPackages } from '../../release/packages.ts';
 import { setFinalizers } from '../finalizers.ts';
 import type { Worker } from '../worker.ts';
+import { ordersFor } from '../../records/orders.ts';
+import { readPausesForPass } from '../../records/pauses.ts';
+import { changesSince, printOf } from '../input-changes.ts';
 
 /** The resource and its inputs. */
 export const resourceExecutors = {
-  async 'read-spec'({ dialect, resource, inputs, secrets }) {
+  async 'read-spec'({ dialect, resource, inputs, secrets, watched }, _, { state }) {
     const spec = await readSpec(dialect, resource, inputs);
     secrets.addValues(spec.values);
-    return { spec, inputs: digestOfInputs(resource.metadata, spec) };
+    const read = { resource, spec, objects: [...watched.values()].filter((object) => object !== undefined) };
+    const print = printOf(read);
+    const changes = changesSince(state.print, print, read, state.revisions.length === 0 && !state.owned);
+    return { spec, inputs: digestOfInputs(resource.metadata, spec), print, changes };
+  },
+
+  async 'read-pause'({ records, lock }) {
+    const { key } = lock.record.record;
+    const [metadata, { pauses }] = await Promise.all([
+      records.kube.getMetadata(records.addressOf(key)),
+      readPausesForPass(records),
+    ]);
+    return ordersFor(metadata ?? lock.record.metadata, key, pauses, Date.now()).pause;
   },
 
   async 'resolve-chart'({ services, signal, kube, materials }, { spec, retryToken }, pass) {

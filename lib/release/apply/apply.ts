@@ -11,9 +11,11 @@ import { passTransitions } from './pass.ts';
 import { rolloutTransitions } from './rollout.ts';
 import { stepTransitions } from './steps.ts';
 import type { Change, Transitions } from './transition.ts';
+import { orderTransitions } from './orders.ts';
 
 const transitions: Transitions = {
   ...passTransitions,
+  ...orderTransitions,
   ...inputTransitions,
   ...claimTransitions,
   ...historyTransitions,

@@ -2,6 +2,7 @@ import { withCleanSlate, withRemedyOutcome } from '../failures.ts';
 import { type Observation, releaseInHand, type ResourceEvent, type Situation } from '../observation.ts';
 import { releaseName } from '../spec.ts';
 import type { Change, Transitions } from './transition.ts';
+import { withoutHold } from './orders.ts';
 
 /** Taking hold of a release, and letting go of it. */
 export const claimTransitions = {
@@ -22,6 +23,7 @@ export const claimTransitions = {
     state: {
       // A failure was about the release that is let go.
       ...(isFinal ? state : withCleanSlate(state)),
+      rollback: withoutHold(state).rollback,
       // A resource that moves brings its finalizer along, which says nothing about the release that it moves to.
       owned: isFinal ? undefined : false,
       ...{ target: undefined, actor: undefined, otherWriter: undefined, unverifiedSince: undefined },

@@ -8,6 +8,8 @@ import { fullInventory } from '../plan.ts';
 import { withChange, withNewest } from '../revisions.ts';
 import { withBaseline, withWritten } from './history.ts';
 import type { Change, Transitions } from './transition.ts';
+import { withHold } from './orders.ts';
+import { presentPrint, rollbackTrigger, triggersOf } from '../triggers.ts';
 
 /** The making of a next revision, up to the moment that it is stored. */
 export const draftTransitions = {
@@ -45,15 +47,23 @@ export const draftTransitions = {
       sourceRevision: state.chart?.revision,
       memo: observed.spec?.memo,
     };
+    const isRollback = rollout.action === 'rollback';
+    const order = rollout.isOrdered ? state.rollback?.order : undefined;
+    const { chartVersion } = prepared.revision;
     const revision = {
       ...prepared.revision,
-      ...(rollout.action !== 'rollback' && made),
+      ...(!isRollback && made),
+      triggers: isRollback
+        ? [rollbackTrigger(observed.draft?.rollbackTo ?? 0, state.revisions[0], order)]
+        : triggersOf(before, chartVersion),
       wasLive: wasLive || undefined,
     };
     const times = { startedAt: timestamp(now), stepStartedAt: timestamp(now), expectedAt: timestamp(now) };
     return {
       state: {
-        rollout: { ...rollout, ...times, forced: state.forced },
+        ...(order && withHold(before, rollout.revision)),
+        ...(!isRollback && { print: presentPrint(before, chartVersion), retried: undefined }),
+        rollout: { ...rollout, ...times, forced: order ? undefined : state.forced },
         revisions: withNewest(withBaseline(before), revision),
         // An object that is taken over joins only when the revision is deployed, so no remedy can delete it.
         inventory: uniqueRefs([...fullInventory(before), ...withoutRefs(objects, existing)]),
@@ -85,6 +95,7 @@ export const draftTransitions = {
       observed: {
         history: history && { ...history, readAt: now },
         ...{ draft: undefined, decoded: undefined, contents: undefined, step: { enteredAt: now } },
+        inputChanges: rollout.action === 'rollback' ? observed.inputChanges : undefined,
       },
     };
   },

@@ -17,6 +17,7 @@ import { aborted, atStep, stepAfter } from '../steps.ts';
 import { withHealth } from './objects.ts';
 import { withHookEnded, withWarnings } from './steps.ts';
 import type { Change, Transitions } from './transition.ts';
+import { withRollbackFault } from './orders.ts';
 
 /** Notes that a command failed. What follows from that is for `decide` to say. */
 export function afterFailedCommand(before: Situation, command: Command, fault: Fault): Change {
@@ -98,7 +99,7 @@ export const failureTransitions = {
     const { state, observed, now } = before;
     if (!state.rollout) return {};
     const failed = {
-      ...counted(before, state.rollout, command),
+      ...withRollbackFault(counted(before, state.rollout, command), command.occurrence.cause),
       rollout: aborted(state.rollout, command.occurrence.cause, now),
     };
     return {

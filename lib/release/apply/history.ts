@@ -7,6 +7,8 @@ import { presentPackage } from '../packages.ts';
 import { withChange, withNewest } from '../revisions.ts';
 import type { Attempt, OtherWriter, ReleaseState, Revision } from '../state.ts';
 import type { Change, Transitions } from './transition.ts';
+import { withoutHold } from './orders.ts';
+import { presentPrint } from '../triggers.ts';
 
 /** What Helm's storage holds, and what helmq makes of revisions that it did not just write. */
 export const historyTransitions = {
@@ -57,7 +59,8 @@ export const historyTransitions = {
     }
     const origin = { ...made, sourceRevision: state.chart?.revision, memo: observed.spec?.memo };
     // Whoever deployed it has run its tests, or chosen not to.
-    const adopted = { ...revision, ...origin, tests: { passed: true, runs: {} } };
+    const triggers = [{ type: 'adoption', text: 'adopted as another tool had deployed it' } as const];
+    const adopted = { ...revision, ...origin, triggers, tests: { passed: true, runs: {} } };
     return {
       state: {
         ...withCleanSlate(state),
@@ -72,10 +75,13 @@ export const historyTransitions = {
     };
   },
 
-  'notice-writer'({ state, observed, now }, { revision }) {
-    const { failure, otherWriter, attempt } = state;
+  'notice-writer'({ state: before, observed, now }, { revision }) {
+    // Their revision is left alone in turn, which takes the place of any hold.
+    const state = withoutHold(before);
+    const { failure, otherWriter, attempt } = before;
+    const held = state === before ? undefined : { inputs: observed.inputs ?? '', chart: before.chart?.id };
     const failed = failure && (!isObstacle(failure) || failure.deadLetteredAt) ? failure : undefined;
-    const tried = [failed, otherWriter?.overrode, attempt].find((each) => each?.inputs === observed.inputs);
+    const tried = [failed, otherWriter?.overrode, attempt, held].find((each) => each?.inputs === observed.inputs);
     const noticed: OtherWriter = {
       revision,
       noticedAt: timestamp(now),
@@ -107,7 +113,8 @@ export const historyTransitions = {
         attempt: presentAttempt(before),
         // A recognised revision's notes are safe to show only now that its secrets are known to be the present ones.
         chartNotes: observed.decoded?.chartNotes ?? state.chartNotes,
-        ...{ drift, inSync: true, unverifiedSince: undefined },
+        ...{ drift, inSync: true, unverifiedSince: undefined, retried: undefined },
+        print: presentPrint(before, state.revisions[0]?.chartVersion ?? ''),
       },
       observed: { isSettled: true },
     };

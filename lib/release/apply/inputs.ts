@@ -4,13 +4,13 @@ import type { Transitions } from './transition.ts';
 
 /** What the resource asks for, and which chart that means. */
 export const inputTransitions = {
-  'read-spec': ({ state: { rollout, target } }, _, { spec, inputs }) => ({
+  'read-spec': ({ state: { rollout, target } }, _, { spec, inputs, print, changes }) => ({
     state: {
       notes: spec.notes,
       actor: target && spec.actor,
       rollout: rollout?.action === 'uninstall' ? { ...rollout, policy: spec.uninstall } : rollout,
     },
-    observed: { spec, inputs },
+    observed: { spec, inputs, print, inputChanges: changes },
   }),
 
   'resolve-chart'(before, { spec }, { id, version, revision, nextPollAt }) {

@@ -6,6 +6,7 @@ import { nextDueAt, objectPollMs } from '../schedule.ts';
 import type { ReleaseState, Requests, Rollout } from '../state.ts';
 import { withoutTimeAway } from '../steps.ts';
 import type { Change, Transitions } from './transition.ts';
+import { withOrders, withWaiting } from './orders.ts';
 
 // A queue and a cold start make a pass a little late in the ordinary way.
 const lateMs = 5000;
@@ -14,7 +15,13 @@ const lateMs = 5000;
 export const passTransitions = {
   begin(before) {
     const { resource, settings } = before.observed;
-    const started = { hasBegun: true, sliceEndsAt: before.now + settings.timeSlice, step: { enteredAt: before.now } };
+    const { now } = before;
+    const started = {
+      hasBegun: true,
+      sliceEndsAt: now + settings.timeSlice,
+      pauseReadAt: now,
+      step: { enteredAt: now },
+    };
     // Nobody is left to wait for a hook's outcome, and the namespace may have gone with the resource.
     const isGone = resource.presence !== 'present' || (resource.isDeleting && resource.finalizer === 'none');
     if (isGone) return { observed: { ...started, isDismantling: true } };
@@ -22,7 +29,7 @@ export const passTransitions = {
     const { uid, kind, generation, isSuspended } = resource;
     const isEdited = before.state.resource?.generation !== generation && !isSuspended;
     const state: ReleaseState = {
-      ...(isEdited ? withCleanSlate(before.state) : before.state),
+      ...withOrders(isEdited ? withCleanSlate(before.state) : before.state, before.observed),
       resource: { uid, kind, generation },
       hold: isSuspended ? 'suspended' : undefined,
       rollout: resumed(before),
@@ -35,10 +42,12 @@ export const passTransitions = {
     return { state: { ...next, inSync: false }, observed: { ...started, ...last, retry: asked.retry } };
   },
 
-  end({ state: before, observed, now }, { waiting, lookAgainAt, isOver = false, isDisowned, delayed }) {
+  end({ state: before, observed, now }, { waiting, lookAgainAt, isOver = false, isDisowned, delayed, heldBack }) {
     let state = observed.hasFailed || observed.interruption ? before : withoutObstacle(before);
     if (isDisowned) state = { ...withoutFailure(state), hold: 'disowned', alerted: undefined };
     state = { ...state, delayed, inSync: state.inSync || delayed !== undefined };
+    const pausing = withWaiting({ state, observed, now }, heldBack);
+    state = { ...state, ...pausing.state };
     const soonest = Math.min(lookAgainAt ?? Infinity, observed.lookAgainAt ?? Infinity);
     const { spec, settings, chart, step, isHealthChecked } = observed;
     const poll = spec && chart && !state.hold && !state.failure ? pollOf(spec, state.chart, settings, now) : undefined;
@@ -55,7 +64,7 @@ export const passTransitions = {
         rollout: state.rollout && { ...state.rollout, expectedAt },
         health: isInstalled ? state.health : undefined,
       },
-      observed: { ending: { isOver, dueAt, pollMs, poll, unsent: [] } },
+      observed: { ...pausing.observed, ending: { isOver, dueAt, pollMs, poll, unsent: [] } },
     };
   },
 
@@ -95,7 +104,7 @@ function resumed({ state: { rollout }, observed, now }: Situation): Rollout | un
 /** Acts on each new token once. */
 function withRequests(
   before: ReleaseState,
-  { resource }: Observation,
+  { resource, orders }: Observation,
 ): { state: ReleaseState; retry: Observation['retry'] } {
   const { failure, handled } = before;
   const fresh = (name: keyof Requests): string | undefined =>
@@ -105,9 +114,11 @@ function withRequests(
   if (!token && !force && !reset) return { state: before, retry: undefined };
   // A fault that stored nothing has used no retries, so a plain request is enough to try it again.
   const isFresh = resource.retryToken || reset || force || failure?.revision === undefined;
+  const isHeld = before.rollback !== undefined && before.rollback.phase !== 'over';
   const state = {
-    ...(isFresh ? withFreshRetries(before) : before),
-    forced: force ? true : before.forced,
+    ...(isFresh && !isHeld ? withFreshRetries(before) : before),
+    forced: force || orders?.retry?.force ? true : before.forced,
+    retried: orders?.retry ?? before.retried,
     handled: {
       reconcile: reconcile ?? handled.reconcile,
       force: force ?? handled.force,

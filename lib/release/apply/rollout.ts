@@ -8,6 +8,7 @@ import { aborted } from '../steps.ts';
 import { withNextStep } from './failures.ts';
 import { presentAttempt, withWritten } from './history.ts';
 import { type Change, merged, type Transitions } from './transition.ts';
+import { withRollbackFault } from './orders.ts';
 
 /** The start and the end of a rollout. */
 export const rolloutTransitions = {
@@ -53,7 +54,10 @@ export const rolloutTransitions = {
     // Its objects may be just what the next revision wants.
     const kept = isApplying(rollout) ? { ...rollout, hookRuns, added: [] } : { ...rollout, hookRuns };
     return {
-      state: { ...withRemedyOutcome(state, 'failed', reason, now), rollout: aborted(kept, reason, now) },
+      state: {
+        ...withRemedyOutcome(withRollbackFault(state, reason), 'failed', reason, now),
+        rollout: aborted(kept, reason, now),
+      },
       observed: { step: { enteredAt: now } },
     };
   },
@@ -63,7 +67,7 @@ export const rolloutTransitions = {
     const { draft } = observed;
     // Nothing was stored, so it is as if the rollout had never started. Any fault is still to be dealt with.
     if (draft?.before) {
-      const unset = { rollout: undefined, owned: undefined, forced: undefined };
+      const unset = { rollout: undefined, owned: undefined, forced: undefined, print: undefined };
       return { state: { ...unset, ...draft.before }, observed: { draft: { action: draft.action } } };
     }
     if (!occurrence) return { state: withoutRollout(before, reason), observed: ended(before) };
@@ -166,7 +170,8 @@ function withoutRollout(before: Situation, reason: string): Partial<ReleaseState
   const { state, now } = before;
   const { rollout } = state;
   if (!rollout) return {};
-  const given = { ...(rollout.isRemedy ? withRemedyOutcome(state, 'failed', reason, now) : state), rollout: undefined };
+  const noted = rollout.isRemedy ? withRemedyOutcome(state, 'failed', reason, now) : withRollbackFault(state, reason);
+  const given = { ...noted, rollout: undefined };
   if (!isApplying(rollout) || state.revisions[0]?.uid) return given;
   const entry = entryOf(before, rollout.revision);
   if (entry?.rolloutId === rollout.id) {
@@ -176,5 +181,7 @@ function withoutRollout(before: Situation, reason: string): Partial<ReleaseState
   const revisions = state.revisions.slice(1);
   const isInstalled = revisions[0] !== undefined && revisions[0].status !== 'uninstalled';
   const owned = isInstalled || rollout.action !== 'install' ? state.owned : undefined;
-  return { rollout: undefined, revisions, owned, forced: state.forced ?? rollout.forced };
+  const isOrdered = rollout.isOrdered && state.rollback?.phase === 'holding';
+  const rollback = isOrdered ? ({ ...state.rollback, phase: 'asked', revision: undefined } as const) : state.rollback;
+  return { rollout: undefined, revisions, owned, rollback, forced: state.forced ?? rollout.forced };
 }

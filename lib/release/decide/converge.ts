@@ -5,7 +5,7 @@ import type { Situation } from '../observation.ts';
 import { otherOwner } from '../ownership.ts';
 import { hasPresentInputs, isUpToDate, refuseNewDriver } from '../plan.ts';
 import { isSameRelease, type ReleaseSpec } from '../spec.ts';
-import type { Rollout } from '../state.ts';
+import { isApplying, type Rollout } from '../state.ts';
 import { addFinalizer, takeClaim, yieldToClaimant } from './claim.ts';
 import { deploy, remedy } from './deploy.ts';
 import { awaitDownload } from './download.ts';
@@ -17,6 +17,8 @@ import { noticeOtherWriter, yieldToOtherWriter } from './other-writer.ts';
 import { runRollout } from './rollout.ts';
 import { checkDriftWithoutSource, settle, test } from './settle.ts';
 import { delayForValues } from './values-delay.ts';
+import { isPaused } from './pause.ts';
+import { keepHold, reviewHold } from './rollback.ts';
 
 /** Brings the release as close to its resource as it can get without waiting. The first line that has a command wins. */
 export function converge(situation: Situation): Command {
@@ -36,6 +38,7 @@ export function converge(situation: Situation): Command {
     noticeOtherWriter(situation) ??
     delayForValues(situation, spec) ??
     (isSourceLeftAlone(situation, spec) ? undefined : findChart(situation, spec)) ??
+    keepHold(situation, spec) ??
     yieldToOtherWriter(situation, spec) ??
     remedy(situation, spec) ??
     (chartFault && checkDriftWithoutSource(situation, spec)) ??
@@ -51,11 +54,17 @@ function continueRollout(situation: Situation, rollout: Rollout): Command {
   const { state, observed } = situation;
   const { spec } = observed;
   if (otherOwner(situation)) return runRollout(situation, rollout);
-  const first = addFinalizer(situation) ?? (spec && findChart(situation, spec));
+  const first = addFinalizer(situation) ?? (spec && findChart(situation, spec)) ?? reviewHold(situation);
   if (first) return first;
   const isUsable = spec && observed.chart && !(state.target && refuseNewDriver(state.target, spec.target));
   if (!isUsable) return runRollout(situation, rollout);
 
+  // Nothing could take the place of a rollout that is abandoned during a pause.
+  if (isPaused(situation)) return runRollout(situation, rollout);
+  if (isApplying(rollout) && rollout.isOrdered) {
+    const isOvertaken = state.rollback?.phase === 'over' && state.rollback.against?.content !== observed.chart?.content;
+    return runRollout(situation, rollout, isOvertaken ? 'the inputs changed' : undefined);
+  }
   const reason = reasonToAbandon(situation, spec, rollout);
   const isBehind = state.attempt?.inputs !== observed.inputs && !rollout.isRemedy && rollout.action !== 'uninstall';
   if (!reason && isBehind && rollout.step !== 'abort') return { do: 'update-rollout', spec };

@@ -6,6 +6,8 @@ import { afterFault, afterInterruption } from './faults.ts';
 import { checkHealth } from './health.ts';
 import { report, save } from './report.ts';
 import { yieldWorker } from './time-slice.ts';
+import { holdForPause } from './pause.ts';
+import { rollBack } from './rollback.ts';
 
 // Deploy, test and remedy take three. A release that needs many more is being written by someone else too.
 const maxRollouts = 8;
@@ -18,7 +20,8 @@ export function decide(pass: Pass, now: number): Command | undefined {
   const situation = { state: pass.state, observed: pass.observed, now };
   if (pass.observed.ending) return report(situation, pass.observed.ending);
   if (pass.observed.isHealthOnly) return checkHealth(situation) ?? { do: 'end-look' };
-  const chosen = choose(situation);
+  const wanted = choose(situation);
+  const chosen = holdForPause(situation, wanted) ?? wanted;
   const command = yieldWorker(situation, chosen) ?? guardAgainstCrashes(situation, chosen);
   return (command.do === 'end' ? checkHealth(situation) : undefined) ?? command;
 }
@@ -37,8 +40,8 @@ function choose(situation: Situation): Command {
   if (resource.presence !== 'present') return forget(situation);
   if (!resource.isManaged) return handBack(situation);
   if (resource.isDisowned) return disown(situation);
-  if (resource.isSuspended) return stayPut(situation);
-  return resource.isDeleting ? remove(situation) : converge(situation);
+  if (resource.isDeleting) return resource.isSuspended ? stayPut(situation) : remove(situation);
+  return rollBack(situation) ?? (resource.isSuspended ? stayPut(situation) : converge(situation));
 }
 
 /** After a worker has died, each step is saved before it runs, so that the next death is put down to the right one. */

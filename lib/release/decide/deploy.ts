@@ -10,6 +10,7 @@ import { recordFailure } from './faults.ts';
 import { decodeRevisions } from './history.ts';
 import { awaitOtherOperation } from './other-writer.ts';
 import { startUninstall } from './uninstall.ts';
+import { describeDeploy, isPaused } from './pause.ts';
 
 /** Takes an install or an upgrade as far as the start of its rollout: chart, plan, CRDs, render, preflight. */
 export function deploy(situation: Situation, spec: ReleaseSpec): Command {
@@ -27,6 +28,8 @@ export function deploy(situation: Situation, spec: ReleaseSpec): Command {
   const plan = planRevision(situation, spec, draft.chart);
   if (plan.next === 'refuse') return recordFailure(situation, { kind: 'Permanent', step: 'source', cause: plan.cause });
   if (plan.next === 'reinstall') return startUninstall(situation, spec.uninstall) ?? { do: 'end' };
+  // A comparison changes nothing, and may find that nothing is waiting.
+  if (plan.next === 'deploy' && isPaused(situation)) return { do: 'end', heldBack: describeDeploy(situation) };
   const newest = history.at(-1);
   if (newest && isUnfinished(newest)) {
     const description = `Left ${newest.status}, and given up`;
@@ -83,6 +86,6 @@ export function remedy(situation: Situation, spec: ReleaseSpec): Command | undef
   }
   if (observed.draft?.action !== 'rollback') return { do: 'start-draft', action: 'rollback' };
   const { prepared } = observed.draft;
-  if (!prepared) return { do: 'prepare-rollback', spec, id: nextRolloutId(situation), failed, to: good };
+  if (!prepared) return { do: 'prepare-rollback', spec, id: nextRolloutId(situation), from: failed, to: good };
   return { do: 'start-rollout', prepared, wasLive: false, isTakeover: !state.owned };
 }

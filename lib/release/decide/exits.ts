@@ -5,6 +5,7 @@ import { takeClaim } from './claim.ts';
 import { examineHistory } from './history.ts';
 import { runRollout } from './rollout.ts';
 import { isInstalled, startUninstall } from './uninstall.ts';
+import { isPaused } from './pause.ts';
 
 // `kubectl delete` and a Kustomization's prune delete one resource after another, within moments.
 const dependantsGraceMs = 3000;
@@ -15,9 +16,10 @@ export function remove(situation: Situation): Command {
   const { exit, resource } = observed;
   if (exit.isPeerCleanedUp) return letGo(situation, 'none') ?? { do: 'end', isOver: true };
   if (observed.isDismantling === undefined) return { do: 'check-dismantling' };
+  const reason = isPaused(situation) ? undefined : 'the resource was deleted';
   return (
     takeClaim(situation) ??
-    (state.rollout && runRollout(situation, state.rollout, 'the resource was deleted')) ??
+    (state.rollout && runRollout(situation, state.rollout, reason)) ??
     (otherOwner(situation) ? undefined : (examineHistory(situation) ?? awaitDependants(situation))) ??
     startUninstall(situation, resource.removal.uninstall) ??
     // Kubernetes would delete what the resource owns by reference, which the gate has just refused.
@@ -35,6 +37,7 @@ function awaitDependants(situation: Situation): Command | undefined {
   const { resource, dependants } = observed;
   const since = state.deletingSince;
   if (!since || !resource.mayHaveDependants || !state.owned || !isInstalled(situation)) return undefined;
+  if (isPaused(situation)) return undefined;
   const timeoutAt = Date.parse(since) + resource.removal.uninstall.timeoutMs;
   if (now >= timeoutAt) return undefined;
   if (!dependants) return { do: 'find-dependants' };

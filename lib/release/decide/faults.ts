@@ -17,7 +17,13 @@ export function afterFault(situation: Situation, fault: Fault, command: Command)
     return { do: 'drop-rollout', reason: fault.cause };
   }
   if (state.rollout) return afterFaultInRollout(situation, state.rollout, fault, command);
-  if (draft?.action === 'rollback' && (!isObstacle(fault) || isRemedyOverdue(situation, fault))) {
+  if (state.rollback?.phase === 'asked' && fault.kind !== 'Transient' && command.do !== 'save')
+    return { do: 'refuse-rollback', cause: fault.cause };
+  if (
+    state.rollback?.phase !== 'asked' &&
+    draft?.action === 'rollback' &&
+    (!isObstacle(fault) || isRemedyOverdue(situation, fault))
+  ) {
     return { do: 'fail-remedy', message: fault.cause };
   }
   // Disowning is the way out of a release that helmq may not touch, so it cannot depend on touching it.

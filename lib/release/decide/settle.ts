@@ -38,12 +38,13 @@ export function settle(situation: Situation, spec: ReleaseSpec): Command | undef
   return verifyObjects(situation, spec, revision) ?? { do: 'settle' };
 }
 
-function checkDrift({ state, observed }: Situation, spec: ReleaseSpec): Command | undefined {
+export function checkDrift({ state, observed }: Situation, spec: ReleaseSpec): Command | undefined {
   const [revision] = state.revisions;
   if (!spec.drift || observed.drift || !revision) return undefined;
   // A person who asks for a pass wants the repair now.
   const repairs = observed.retry ? undefined : state.drift?.repairs;
-  return { do: 'check-drift', spec, policy: spec.drift, revision: revision.number, repairs };
+  const policy = state.paused ? { ...spec.drift, repair: false } : spec.drift;
+  return { do: 'check-drift', spec, policy, revision: revision.number, repairs };
 }
 
 /** A repair needs only the stored revision, so a source that is down does not stop it. */

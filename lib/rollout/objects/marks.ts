@@ -1,6 +1,13 @@
 import { helmManagers } from '../../kube/field-managers.ts';
 import { isJsonObject } from '../../util/json.ts';
-import type { KubeObject, ObjectMeta, OwnerReference } from '../../release/object.ts';
+import { ReleaseError } from '../../failures/failure.ts';
+import {
+  describeObject,
+  type KubeObject,
+  type ObjectMeta,
+  type ObjectRef,
+  type OwnerReference,
+} from '../../release/object.ts';
 import type { Ownership, ReleaseTarget } from '../../release/spec.ts';
 
 const managedBy = 'app.kubernetes.io/managed-by';
@@ -64,6 +71,13 @@ export function ownershipFault(live: ObjectMeta, release: Release): string | und
   }
   if (!annotations?.[releaseName]) return 'no Helm release owns it';
   return `it belongs to the release ${annotations[releaseNamespace]}/${annotations[releaseName]}`;
+}
+
+export function importRefusal(object: ObjectRef, live: ObjectMeta, release: Release): ReleaseError | undefined {
+  const fault = ownershipFault(live, release);
+  if (!fault) return undefined;
+  const message = `${describeObject(object)} exists and cannot be imported into the current release: ${fault}`;
+  return new ReleaseError('Permanent', message, { object });
 }
 
 /** An object loses its marks when a hook of the same name replaces it, and is the release's all the same. */

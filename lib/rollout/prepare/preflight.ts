@@ -8,7 +8,7 @@ import { hasCode, type KubeError } from '../../kube/error.ts';
 import { foldManagers, helmManagers } from '../../kube/field-managers.ts';
 import type { Preflight } from '../../release/commands.ts';
 import { hookEvent, hooksFor, isDeletedAt } from '../../release/hooks.ts';
-import { describeObject, identityOf, type ObjectRef } from '../../release/object.ts';
+import { identityOf, type ObjectRef } from '../../release/object.ts';
 import type { ApplyRollout } from '../../release/state.ts';
 import { sameJson } from '../../util/json.ts';
 import { once } from '../../util/once.ts';
@@ -16,7 +16,7 @@ import type { RolloutContext } from '../context.ts';
 import { hookObjects } from '../hooks/objects.ts';
 import { forEachObject } from '../objects/batches.ts';
 import { liveMetadata, objectsOf } from '../objects/manifest.ts';
-import { ownershipFault, withOwnership } from '../objects/marks.ts';
+import { importRefusal, withOwnership } from '../objects/marks.ts';
 import type { Placed } from '../objects/place.ts';
 import { applyOptions, baselineOf } from '../objects/send.ts';
 import { isCrd } from './crds.ts';
@@ -84,11 +84,8 @@ export async function preflight(
     const isNew = !live;
     // As with Helm, an object that the deployed revision has is the release's, whatever its marks say by now.
     const old = live && ours.has(identityOf(ref)) ? await previous(placed) : undefined;
-    const fault = live && !old && !takeOwnership && ownershipFault(live, release);
-    if (fault) {
-      const message = `${describeObject(ref)} exists and cannot be imported into the current release: ${fault}`;
-      throw new ReleaseError('Permanent', message, { object: ref });
-    }
+    const refusal = live && !old && !takeOwnership && importRefusal(ref, live, release);
+    if (refusal) throw refusal;
     if (old && (await isUnchanged(placed))) return { isNew, isUnchanged: true };
     if (!hasFixedSchema(placed)) return { isNew };
     // Whether an update is valid depends on who owns its fields, and on the live object, which a hook may delete.

@@ -15,9 +15,10 @@ import { describeRevision } from '../history/read.ts';
 import { applyMethodOf } from '../history/write.ts';
 import { forEachObject } from '../objects/batches.ts';
 import { contentsOf, liveMetadata, loadRevision, objectsOf, unplacedRef } from '../objects/manifest.ts';
-import { isKept, ownerReferenceTo } from '../objects/marks.ts';
+import { importRefusal, isKept, ownerReferenceTo } from '../objects/marks.ts';
 import { fallbackWarning } from '../objects/send.ts';
 import { preflight } from './preflight.ts';
+import type { SecretPaths } from '../../values/secret-paths.ts';
 
 const maxWarnings = 10;
 
@@ -90,29 +91,44 @@ function existingAmong({ live }: RolloutContext, refs: ObjectRef[]): ObjectRef[]
 /** A rollback is a new revision with an earlier one's manifest. */
 export async function prepareRollback(
   context: RolloutContext,
-  { spec, id, failed, to }: CommandOf<'prepare-rollback'>,
+  { spec, id, from, to, isOrdered }: CommandOf<'prepare-rollback'>,
+  inventory: ObjectRef[],
 ): Promise<Storable> {
   const stored = await loadRevision(context, to.number);
-  const revision = failed.number + 1;
+  const revision = from.number + 1;
   const info = {
-    first_deployed: failed.firstDeployed,
+    first_deployed: from.firstDeployed,
     last_deployed: timestamp(),
     status: 'pending-rollback',
     description: `Rollback to ${to.number}`,
     notes: stored.release.info.notes,
   } as const;
   const release = { ...stored.release, version: revision, info };
-  const placement = { id, revision, baseline: failed.number, followsClientSide: stored.release.apply_method !== 'ssa' };
+  const placement = { id, revision, baseline: from.number, followsClientSide: stored.release.apply_method !== 'ssa' };
   const placed = await objectsOf(context, release, 'refuse');
   const objects = placed.map(({ ref }) => ref);
+  // An object that the release dropped long ago may be someone else's by now.
+  const dropped = new Set(isOrdered ? withoutRefs(objects, inventory) : []);
+  await forEachObject(
+    placed.filter(({ ref }) => dropped.has(ref)),
+    async (each) => {
+      const metadata = await liveMetadata(context, each);
+      const refusal = metadata && importRefusal(each.ref, metadata, release);
+      if (refusal) throw refusal;
+    },
+  );
   const live = spec.rollback.cleanupOnFail && (await forEachObject(placed, (each) => liveMetadata(context, each)));
   const added = live ? objects.filter((_, index) => !live[index]) : [];
   const prepared = {
-    rollout: { ...newApplyRollout(spec, 'rollback', placement, Date.now()), isRemedy: true, added },
+    rollout: {
+      ...newApplyRollout(spec, 'rollback', placement, Date.now()),
+      ...(isOrdered ? { isOrdered } : { isRemedy: true }),
+      added,
+    },
     revision: { ...describeRevision(release, 'rollback'), ...originOf(to), action: 'rollback' as const },
     ...{ objects, existing: [], warnings: [] },
   };
-  return storable(context, release, prepared, stored);
+  return storable(context, release, prepared, stored, stored.secretPaths);
 }
 
 /** Encodes the revision. Helm carries a release's own labels on from the revision that a new one `follows`. */
@@ -121,10 +137,12 @@ export async function storable(
   release: HelmRelease,
   prepared: Prepared,
   follows: LoadedRevision | undefined,
+  secretPaths: SecretPaths | undefined,
 ): Promise<Storable> {
   const { rollout } = prepared;
   release.apply_method = applyMethodOf(rollout);
   const owner = rollout.ownership && ownerReferenceTo(rollout.ownership, store.target.storageNamespace);
   const extras = { labels: follows?.metadata.labels, ownerReferences: owner && [owner] };
-  return { prepared, store: await store.prepare(release, extras) };
+  const create = await store.prepare(release, extras);
+  return { prepared, store: (notes) => create({ ...notes, secretPaths }) };
 }

@@ -8,6 +8,8 @@ export const tones: Record<Phase, 'bad' | 'warn' | 'busy' | 'good' | 'idle'> = {
   Unserved: 'warn',
   Blocked: 'warn',
   Retrying: 'warn',
+  RolledBack: 'warn',
+  Paused: 'idle',
   Progressing: 'busy',
   Uninstalling: 'busy',
   Ready: 'good',

@@ -32,15 +32,15 @@ export const draftExecutors: Executors = {
       ...{ objects, existing, warnings: [] },
     };
   },
-  'prepare-rollback'(turn, { spec, id, failed, to }, pass) {
+  'prepare-rollback'(turn, { spec, id, from, to, isOrdered }, pass) {
     const { chartName, values } = stored(turn, pass, to.number);
     const revision = (turn.revision = {
       ...turn.model.newRevision(inHand(pass), chartName, values),
-      firstDeployed: failed.firstDeployed,
+      firstDeployed: from.firstDeployed,
     });
-    const placement = { id, revision: failed.number + 1, baseline: failed.number, followsClientSide: false };
+    const placement = { id, revision: from.number + 1, baseline: from.number, followsClientSide: false };
     return {
-      rollout: { ...newApplyRollout(spec, 'rollback', placement, turn.model.now), isRemedy: true },
+      rollout: { ...newApplyRollout(spec, 'rollback', placement, turn.model.now), isRemedy: !isOrdered, isOrdered },
       revision: {
         ...described(revision),
         ...originOf(to),

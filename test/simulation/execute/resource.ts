@@ -54,6 +54,7 @@ export const resourceExecutors: Executors = {
     failIf(model.has('values'), 'Blocked', 'a Secret does not exist', { step: 'values' });
     return { spec: specOf(wanted), inputs: `${uid}/${generation}/${wanted.values.edition}` };
   },
+  'read-pause': ({ record }) => record.orders?.pause,
   'resolve-chart'({ model, resource }) {
     failIf(model.has('source'), 'Transient', 'the repository is down');
     failIf(model.has('unpublished'), 'Permanent', 'the repository has no such version');

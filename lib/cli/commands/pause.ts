@@ -1,0 +1,51 @@
+import type { Command } from 'commander';
+import { describeScope } from '../../release/orders.ts';
+import { plainText } from '../../util/text.ts';
+import { examples } from '../options.ts';
+import { addSelection, period, type SelectionOptions } from '../selection-options.ts';
+import { print } from '../terminal.ts';
+
+interface PauseOptions extends SelectionOptions {
+  for?: number;
+}
+
+export function addPauseCommands(program: Command): void {
+  addSelection(program.command('pause'))
+    .summary('keep releases as they are')
+    .description(
+      'Keeps helmq from installing, upgrading, repairing or uninstalling releases. A rollout under way ends, and helmq rollback still works. With --all it also covers resources that are made later.',
+    )
+    .option('--for <duration>', 'end the pause by itself after this time', period)
+    .addHelpText('after', examples('helmq pause web -n apps --for 2h', 'helmq pause --all -A --reason "incident 4711"'))
+    .action(change);
+  addSelection(program.command('resume'))
+    .summary('end a pause, or the hold after a rollback')
+    .description(
+      'Lets releases follow their resources again. A release that is named, or selected by -l, is let out of a pause of its namespace or the cluster, which stays for the others.',
+    )
+    .option('--for <duration>', 'lift the pause only for this time', period)
+    .addHelpText('after', examples('helmq resume web -n apps', 'helmq resume --all -A --dry-run'))
+    .action(change);
+}
+
+async function change(names: string[], options: PauseOptions, command: Command): Promise<void> {
+  const { newOrder } = await import('../../operate/order.ts');
+  const { carryOutPauses, planPause, planResume } = await import('../../operate/pause.ts');
+  const { readPauses } = await import('../../records/pauses.ts');
+  const { warnUnlessRunning } = await import('../cluster.ts');
+  const { dryRunSuffix, printSteps } = await import('../orders.ts');
+  const { selectReleases } = await import('../selection.ts');
+  const { cluster, releases, scope } = await selectReleases(names, command);
+  const request = { order: await newOrder(cluster.kube, options.reason), releases, scope, forMs: options.for };
+  const plan = command.name() === 'pause' ? planPause(request) : planResume(request, await readPauses(cluster.records));
+  const steps = options.dryRun ? plan.steps : await carryOutPauses(cluster.records, plan);
+  // Among many, those that were not paused are not worth a line each.
+  const changed = steps.filter(({ event, isRefused }) => names.length > 0 || event || isRefused);
+  printSteps(changed, options.dryRun);
+  for (const { pause, outcome, reason } of plan.wide) {
+    const later = reason === 'Paused' ? ', with resources that are made later' : '';
+    print(plainText(`${describeScope(pause)} ${outcome}${later}${dryRunSuffix(options.dryRun)}`));
+  }
+  if (changed.length + plan.wide.length === 0 && releases.length > 0) print('None of them is paused.');
+  await warnUnlessRunning(cluster);
+}
