@@ -10,29 +10,14 @@ import { caseChart, caseValues, echoChart, helmChart, jobHook, secret } from '..
 import { eventually, useCluster } from '../support/cluster.ts';
 import { helmRelease } from '../support/flux.ts';
 import { startHelmq } from '../support/helmq-process.ts';
+import { cells, commandsOn } from '../support/commands.ts';
 
 const cluster = useCluster({ slowRetry: '1h' });
 
 const broken = (ns, name) =>
   helmChart(ns, name, caseChart('template-error'), { valuesContent: caseValues('template-error') });
-const cells = (table) =>
-  table
-    .trimEnd()
-    .split('\n')
-    .map((line) => line.split(/ {3,}/));
 const valuesFrom = (name) => ({ valuesSecrets: [{ name, keys: ['values.yaml'] }] });
-
-async function helmq(...args) {
-  const { code, stdout, stderr } = await cluster.helmq(...args);
-  assert.equal(code, 0, stdout + stderr);
-  return stdout;
-}
-
-async function refused(pattern, ...args) {
-  const { code, stdout, stderr } = await cluster.helmq(...args);
-  assert.match(stderr, pattern);
-  assert.deepEqual([code, stdout], [1, '']);
-}
+const { helmq, refused } = commandsOn(cluster);
 
 describe('the commands', { concurrency: 4 }, () => {
   test('list and status show states and whole causes, in the shapes that the docs give', async () => {

@@ -50,7 +50,9 @@ export function dueAt(model: Model, key: string) {
   if (!record) return resource?.isManaged ? model.now : Infinity;
   if (record.isLocked) return record.lockEndsAt;
   const isChanged = record.seen !== fingerprintOf(resource) || record.woke?.some(([read, value]) => read() !== value);
-  return isChanged || record.retry || record.orders !== record.seenOrders || !record.woke ? model.now : (record.dueAt ?? Infinity);
+  return isChanged || record.retry || record.orders !== record.seenOrders || !record.woke
+    ? model.now
+    : (record.dueAt ?? Infinity);
 }
 
 export async function runPass(model: Model, key: string) {
