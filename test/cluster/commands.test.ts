@@ -57,7 +57,7 @@ describe('the commands', { concurrency: 4 }, () => {
       ...{ state: 'Ready', ready: true, message: 'Revision 1 of app 0.1.0 is deployed', observedGeneration: 1 },
       helmRelease: { name: 'web', namespace: ns, storageNamespace: ns },
       ...{ revision: 1, chart: { name: 'app', version: '0.1.0', appVersion: null } },
-      ...{ failure: null, deadLetteredAt: null },
+      ...{ failure: null, pause: null, rollback: null, deadLetteredAt: null },
     });
 
     assert.match(

@@ -148,6 +148,35 @@ describe('a release that works', { concurrency: 3 }, () => {
     assertMasked([values, render], 'values or render');
   });
 
+  test('shows it in neither its history, the diff of its revisions, a pause nor a rollback', async () => {
+    const resource = await install('revised');
+    const helmq = (command: string) => cluster.helmq(...command.split(' '), '-n', 'marked');
+    await cluster.apply(secret('marked', 'revised', { 'values.yaml': `token: ${head}-next-${tail}` }));
+    await cluster.ready(resource, 2);
+    // The Secret is gone from the resource, so only the revisions can say what was secret.
+    await cluster.ready(
+      await cluster.apply(helmChart('marked', 'revised', chart, { valuesContent: 'token: plain' })),
+      3,
+    );
+    for (const command of [
+      'pause revised',
+      'rollback revised 1',
+      'history revised -o json',
+      'list --since 1h -o json',
+      'status revised',
+    ]) {
+      const result = await helmq(command);
+      assert.equal(result.code, 0, result.stderr);
+      assertMasked(result, command);
+    }
+    await cluster.helm('rollback', 'revised', '2', '-n', 'marked');
+    for (const range of ['1..2', '2..3 -o json', '3..5', '1..3']) {
+      const result = await helmq(`diff revised --revisions ${range}`);
+      assert.match(result.stdout, /token/);
+      assertMasked(result, `diff ${range}`);
+    }
+  });
+
   test('shows that a secret changes, and neither what it was nor what it will be', async () => {
     const resource = await install('rotated');
     const next = secret('marked', 'rotated', { 'values.yaml': 'token: the-next-password' });

@@ -17,7 +17,7 @@ export function report({ state, observed, now }: Situation, { unsent }: Ending):
   if (observed.resource.presence !== 'present') return undefined;
 
   // The letter tells how the last remedy went too, unless that is stuck.
-  const awaitsRemedy = failure?.remedy?.outcome === 'pending' && state.setbacks === 0 && !state.hold;
+  const awaitsRemedy = failure?.remedy?.outcome === 'pending' && state.setbacks === 0 && !state.hold && !state.paused;
   const hasNewLetter = failure?.deadLetteredAt && failure.deadLetteredAt !== state.deadLetterSent;
   if (hasNewLetter && !awaitsRemedy && !unsent.includes('send-dead-letter')) return { do: 'send-dead-letter' };
 
