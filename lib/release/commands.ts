@@ -29,7 +29,7 @@ import type {
   Rollout,
 } from './state.ts';
 import type { Placement, RolloutTerms } from './steps.ts';
-import type { Pause } from './orders.ts';
+import type { Pause, RollbackOrder } from './orders.ts';
 import type { InputPrint, Trigger } from './triggers.ts';
 
 /** One command: what `decide` says with it, and what carrying it out gives. */
@@ -78,6 +78,7 @@ export interface Effects {
   // The record, and the people who are told.
   save: Does<{ step?: Step }>;
   'summarise-revisions': Does<unknown, Record<number, JsonObject | undefined>>;
+  'restore-order': Does<{ order: RollbackOrder }>;
   'show-progress': Does;
   pause: Does<{ ms: number }>;
   'send-dead-letter': Does;

@@ -3,6 +3,7 @@ import type { ChartPackage } from './chart.ts';
 import type { Revision, RevisionStatus, Rollout } from './state.ts';
 import { isPending } from './state.ts';
 import type { Trigger } from './triggers.ts';
+import type { Hold } from './orders.ts';
 
 /** What helmq writes on a revision's Secret, so that it knows its own work when the record is lost. */
 export interface Mark {
@@ -27,6 +28,7 @@ export interface Origin {
   /** Absent in what older versions of helmq stored. */
   package?: ChartPackage;
   triggers?: Trigger[];
+  hold?: Hold;
 }
 
 /** What a release Secret's metadata says of its revision. Helm drops helmq's annotations whenever it writes one. */

@@ -42,9 +42,21 @@ export interface Rollback {
   readonly revision?: number;
   /** Why it was refused, or failed. */
   readonly fault?: string;
-  /** Digests of the inputs that the release is held against. `content` is unknown until their chart is. */
-  readonly against?: { inputs: string; content?: string };
+  readonly against?: HeldInputs;
+  /** It was found on the revision after the record was lost, and the record lacks the order still. */
+  readonly isRecovered?: boolean;
 }
+
+/** Digests of the inputs that a release is held against, made with the resource's `uid`. */
+export interface HeldInputs {
+  inputs: string;
+  /** Unknown until their chart is. */
+  content?: string;
+  uid: string;
+}
+
+/** What the revision of a person's rollback keeps, so that its hold outlasts the record. */
+export type Hold = Pick<Rollback, 'order' | 'against'>;
 
 export function isHeldBack({ rollback }: ReleaseState): boolean {
   return rollback?.phase === 'holding';

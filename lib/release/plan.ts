@@ -6,6 +6,7 @@ import { identityOf, type ObjectRef, uniqueRefs, withoutRefs } from './object.ts
 import { type Contents, entriesOf, nextRolloutId, type Pass } from './observation.ts';
 import { sharedWithTwin } from './ownership.ts';
 import { isSameRelease, releaseName, type ReleaseSpec, type ReleaseTarget } from './spec.ts';
+import type { HeldInputs } from './orders.ts';
 
 /** What it takes to bring a release to a chart. Rollouts, `helmq diff` and `helmq scan` all follow it. */
 export type Plan =
@@ -25,10 +26,18 @@ export type Plan =
 export type Reason = 'asked' | 'not-deployed' | 'other-chart' | 'other-inputs' | 'other-patches';
 
 /** Whether a revision was made from the inputs as they are now. */
-export function hasPresentInputs({ observed: { spec, chart } }: Pass, origin: Origin | undefined): boolean {
+export function hasPresentInputs(
+  { observed: { spec, chart } }: Pass,
+  origin: Pick<Origin, 'digest' | 'digestUid'> | undefined,
+): boolean {
   if (!spec || !chart || !origin?.digest) return false;
   const { digest, digestUid } = origin;
   return digest === (digestUid ? contentDigest({ uid: digestUid }, spec, chart.id) : chart.content);
+}
+
+/** Whether the inputs are still those that a person rolled back from. */
+export function hasHeldInputs(pass: Pass, against: HeldInputs | undefined): boolean {
+  return hasPresentInputs(pass, { digest: against?.content, digestUid: against?.uid });
 }
 
 /** Whether the newest revision is helmq's, is deployed, and was made from the present inputs. */

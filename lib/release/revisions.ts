@@ -26,6 +26,6 @@ export function withSuperseded(revisions: Revision[], newest: number): Revision[
 }
 
 export function originOf(revision: Origin): Origin {
-  const { action, digest, digestUid, wasLive, sourceRevision, memo, triggers } = revision;
-  return { action, digest, digestUid, wasLive, sourceRevision, memo, triggers, package: revision.package };
+  const { action, digest, digestUid, wasLive, sourceRevision, memo, triggers, hold } = revision;
+  return { action, digest, digestUid, wasLive, sourceRevision, memo, triggers, hold, package: revision.package };
 }

@@ -13,7 +13,7 @@ import type {
   TestPolicy,
   UninstallPolicy,
 } from './spec.ts';
-import type { Pause, RetryOrder, Rollback } from './orders.ts';
+import type { Hold, Pause, RetryOrder, Rollback } from './orders.ts';
 import type { InputPrint, Trigger } from './triggers.ts';
 
 export type RevisionStatus =
@@ -52,6 +52,7 @@ export interface Revision {
   readonly sourceRevision?: string;
   /** Absent for another writer's revision, and for those of older versions of helmq. */
   readonly triggers?: Trigger[];
+  readonly hold?: Hold;
   readonly firstDeployed: string;
   readonly lastDeployed: string;
   readonly deleted?: string;

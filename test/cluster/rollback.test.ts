@@ -140,6 +140,24 @@ describe('helmq rollback', { concurrency: 3 }, () => {
     assert.deepEqual(await echoed(cluster, ns), { edition: 1 });
   });
 
+  test('holds on after the loss of its record, and after a restore of the resource from Git', async () => {
+    const { ns, apply, resource } = await revisions({ edition: 1 }, { edition: 2 });
+    await helmq('rollback', 'app', '-n', ns);
+    const holding = () =>
+      cluster.settled(resource, ({ state }) => state.rollback?.phase === 'holding' && !state.rollback.isRecovered);
+    await cluster.kube.delete(cluster.records.addressOf(await cluster.keyOf(resource)));
+    await holding();
+
+    await helmq('pause', 'app', '-n', ns);
+    await cluster.kube.delete(await cluster.addressOf(resource));
+    await cluster.patch(resource, { metadata: { finalizers: null } });
+    await apply({ edition: 2 });
+    await holding();
+    assert.deepEqual(await cluster.history(ns, 'app'), ['1:superseded', '2:superseded', '3:deployed']);
+    await helmq('resume', 'app', '-n', ns);
+    await cluster.ready(resource, 4);
+  });
+
   test("takes no object that is another's by now", async () => {
     const { ns } = await revisions({ extra: true }, { edition: 2 });
     await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: ns, name: 'extra' } });

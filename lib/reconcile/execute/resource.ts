@@ -30,6 +30,9 @@ export const resourceExecutors = {
     return ordersFor(metadata ?? lock.record.metadata, key, pauses, Date.now()).pause;
   },
 
+  'restore-order': ({ records, lock }, { order }) =>
+    records.annotate(lock.record.record.key, { rollback: JSON.stringify(order) }),
+
   async 'resolve-chart'({ services, signal, kube, materials }, { spec, retryToken }, pass) {
     const refreshToken = [spec.chart.refreshToken, retryToken].filter(Boolean).join(' ') || undefined;
     const source = { ...spec.chart, refreshToken };

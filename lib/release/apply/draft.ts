@@ -49,6 +49,7 @@ export const draftTransitions = {
     };
     const isRollback = rollout.action === 'rollback';
     const order = rollout.isOrdered ? state.rollback?.order : undefined;
+    const held = order && withHold(before, rollout.revision);
     const { chartVersion } = prepared.revision;
     const revision = {
       ...prepared.revision,
@@ -56,12 +57,13 @@ export const draftTransitions = {
       triggers: isRollback
         ? [rollbackTrigger(observed.draft?.rollbackTo ?? 0, state.revisions[0], order)]
         : triggersOf(before, chartVersion),
+      hold: order && { order, against: held?.rollback?.against },
       wasLive: wasLive || undefined,
     };
     const times = { startedAt: timestamp(now), stepStartedAt: timestamp(now), expectedAt: timestamp(now) };
     return {
       state: {
-        ...(order && withHold(before, rollout.revision)),
+        ...held,
         ...(!isRollback && { print: presentPrint(before, chartVersion), retried: undefined }),
         rollout: { ...rollout, ...times, forced: order ? undefined : state.forced },
         revisions: withNewest(withBaseline(before), revision),

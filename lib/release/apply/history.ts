@@ -7,7 +7,7 @@ import { presentPackage } from '../packages.ts';
 import { withChange, withNewest } from '../revisions.ts';
 import type { Attempt, OtherWriter, ReleaseState, Revision } from '../state.ts';
 import type { Change, Transitions } from './transition.ts';
-import { withoutHold } from './orders.ts';
+import { recoveredHold, withoutHold } from './orders.ts';
 import { presentPrint } from '../triggers.ts';
 
 /** What Helm's storage holds, and what helmq makes of revisions that it did not just write. */
@@ -40,6 +40,7 @@ export const historyTransitions = {
         inventory: isKnown ? uniqueRefs([...state.inventory, ...objects]) : objects,
         rollout: rollout && { ...rollout, expectedAt: timestamp(now) },
         owned,
+        rollback: recoveredHold(state, revision),
         otherWriter: undefined,
         unverifiedSince: state.unverifiedSince ?? timestamp(now),
       },

@@ -1,8 +1,8 @@
 import { contentDigest } from '../digests.ts';
 import { isObstacle, withFreshRetries, withoutFailure, withRemedyOutcome } from '../failures.ts';
 import type { Observation, ResourceEvent, Situation } from '../observation.ts';
-import { describePause, isHeldBack, type Pause } from '../orders.ts';
-import type { ReleaseState } from '../state.ts';
+import { describePause, isHeldBack, type Pause, type Rollback } from '../orders.ts';
+import type { ReleaseState, Revision } from '../state.ts';
 import type { Change, Transitions } from './transition.ts';
 
 /** Pauses, and rollbacks that people ask for. */
@@ -22,8 +22,14 @@ export const orderTransitions = {
     };
   },
 
-  'note-held-chart'({ state: { rollback }, observed: { inputs = '', chart } }) {
-    return { state: { rollback: rollback && { ...rollback, against: { inputs, content: chart?.content } } } };
+  'restore-order': ({ state: { rollback } }) => ({
+    state: { rollback: rollback && { ...rollback, isRecovered: undefined } },
+  }),
+
+  'note-held-chart'({ state: { rollback }, observed: { inputs = '', chart, resource } }) {
+    return {
+      state: { rollback: rollback && { ...rollback, against: { inputs, content: chart?.content, uid: resource.uid } } },
+    };
   },
 
   'end-hold': ({ state }) => ({ state: withoutHold(state) }),
@@ -40,7 +46,7 @@ export function withOrders(before: ReleaseState, { orders = {}, resource }: Obse
     rollback: order && order.at !== last?.order.at ? { order, phase: 'asked', against } : last,
   };
   const isServed = resource.isManaged && !resource.isDisowned && !resource.isDeleting;
-  if (order && isServed) return state;
+  if ((order ?? last?.isRecovered) && isServed) return state;
   if (state.rollback?.phase !== 'asked') return withoutHold(state);
   const fault = isServed ? 'helmq resume withdrew the order' : 'helmq is letting go of the release';
   return { ...state, rollback: { ...state.rollback, phase: 'over', fault } };
@@ -65,8 +71,23 @@ export function withHold({ state: before, observed, now }: Situation, revision: 
   return {
     ...{ ...state, chart, otherWriter: undefined, forced: undefined, retried: undefined },
     failure: failure && { ...failure, final: true, retryAt: undefined, recheck: undefined, next: undefined },
-    rollback: rollback && { order: rollback.order, phase: 'holding', revision, against: { inputs, content } },
+    rollback: rollback && {
+      order: rollback.order,
+      phase: 'holding',
+      revision,
+      against: { inputs, content, uid: resource.uid },
+    },
   };
+}
+
+/** The hold that a revision shows, for a record that has never heard of its order. */
+export function recoveredHold(
+  { rollback, deleting }: ReleaseState,
+  { hold, number, status }: Revision,
+): Rollback | undefined {
+  if (!hold || deleting || rollback?.order.at === hold.order.at || rollback?.phase === 'asked') return rollback;
+  const fault = status === 'failed' ? `revision ${number} failed` : undefined;
+  return { ...hold, phase: 'holding', revision: number, fault, isRecovered: true };
 }
 
 /** Notes why a person's rollback has failed, if that is what is under way. The first cause stays. */

@@ -3,7 +3,7 @@ import type { Command } from '../commands.ts';
 import { isObstacle } from '../failures.ts';
 import type { Situation } from '../observation.ts';
 import { otherOwner } from '../ownership.ts';
-import { hasPresentInputs, isUpToDate, refuseNewDriver } from '../plan.ts';
+import { hasHeldInputs, hasPresentInputs, isUpToDate, refuseNewDriver } from '../plan.ts';
 import { isSameRelease, type ReleaseSpec } from '../spec.ts';
 import { isApplying, type Rollout } from '../state.ts';
 import { addFinalizer, takeClaim, yieldToClaimant } from './claim.ts';
@@ -62,7 +62,7 @@ function continueRollout(situation: Situation, rollout: Rollout): Command {
   // Nothing could take the place of a rollout that is abandoned during a pause.
   if (isPaused(situation)) return runRollout(situation, rollout);
   if (isApplying(rollout) && rollout.isOrdered) {
-    const isOvertaken = state.rollback?.phase === 'over' && state.rollback.against?.content !== observed.chart?.content;
+    const isOvertaken = state.rollback?.phase === 'over' && !hasHeldInputs(situation, state.rollback.against);
     return runRollout(situation, rollout, isOvertaken ? 'the inputs changed' : undefined);
   }
   const reason = reasonToAbandon(situation, spec, rollout);

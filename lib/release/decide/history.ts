@@ -3,7 +3,7 @@ import type { Command } from '../commands.ts';
 import { type HistoryEntry, isAsLeft, type Mark, type Origin, wasDeployed } from '../history.ts';
 import { entriesOf, type Pass, type Situation } from '../observation.ts';
 import { isOwnMark, ownershipOf } from '../ownership.ts';
-import { hasPresentInputs } from '../plan.ts';
+import { hasHeldInputs, hasPresentInputs } from '../plan.ts';
 import { isApplying, isPending, type Revision, type Rollout } from '../state.ts';
 
 /** Reads Helm's whole history, and decodes its newest revision unless the record knows that one. */
@@ -66,7 +66,9 @@ function recogniseOwnWork(situation: Situation): Command | undefined {
 function ownMarkOn(situation: Situation, { mark, status }: HistoryEntry): Mark | undefined {
   if (!mark || isOwnMark(situation, mark)) return mark;
   const isCurrent = mark.resource === situation.observed.resource.key && (status === 'deployed' || isPending(status));
-  return isCurrent && hasPresentInputs(situation, originAfterRestore(mark)) ? mark : undefined;
+  const isKnown =
+    hasPresentInputs(situation, originAfterRestore(mark)) || hasHeldInputs(situation, mark.origin.hold?.against);
+  return isCurrent && isKnown ? mark : undefined;
 }
 
 function originAfterRestore({ origin, uid }: Mark): Origin {

@@ -4,7 +4,7 @@ import { isAsLeft, isUnfinished, sinceLastUninstall } from '../history.ts';
 import { entriesOf, nextRolloutId, type Situation } from '../observation.ts';
 import { isHeldBack } from '../orders.ts';
 import { describeOwner, otherOwner } from '../ownership.ts';
-import { isDeployedAsLeft, isUpToDate } from '../plan.ts';
+import { hasHeldInputs, isDeployedAsLeft, isUpToDate } from '../plan.ts';
 import { helmPolicies } from '../policies.ts';
 import { describeMissing } from '../rollback-target.ts';
 import type { ReleaseSpec } from '../spec.ts';
@@ -58,10 +58,13 @@ function startRollback(situation: Situation, number: number): Command {
 }
 
 /** Only another chart or other values end a hold. A new timeout must not bring back what was rolled back. */
-export function reviewHold({ state, observed: { chart, inputs } }: Situation): Command | undefined {
-  const { against } = state.rollback ?? {};
+export function reviewHold(situation: Situation): Command | undefined {
+  const { state, observed } = situation;
+  const { chart, inputs } = observed;
+  const { against, order, isRecovered } = state.rollback ?? {};
   if (!isHeldBack(state) || !against || !chart) return undefined;
-  if (against.content) return against.content === chart.content ? undefined : { do: 'end-hold' };
+  if (against.content && !hasHeldInputs(situation, against)) return { do: 'end-hold' };
+  if (against.content) return isRecovered && order ? { do: 'restore-order', order } : undefined;
   return { do: against.inputs === inputs ? 'note-held-chart' : 'end-hold' };
 }
 

@@ -55,6 +55,7 @@ export const resourceExecutors: Executors = {
     return { spec: specOf(wanted), inputs: `${uid}/${generation}/${wanted.values.edition}` };
   },
   'read-pause': ({ record }) => record.orders?.pause,
+  'restore-order': ({ record }, { order }) => void (record.orders = { ...record.orders, rollback: order }),
   'resolve-chart'({ model, resource }) {
     failIf(model.has('source'), 'Transient', 'the repository is down');
     failIf(model.has('unpublished'), 'Permanent', 'the repository has no such version');
