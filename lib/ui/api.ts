@@ -1,19 +1,17 @@
 import { LRUCache } from 'lru-cache';
-import pMap from 'p-map';
 import type { Dialect } from '../dialects/dialect.ts';
-import { fullHint, messageOf } from '../failures/failure.ts';
+import { fullHint } from '../failures/failure.ts';
 import { explainRelease } from '../inspect/explain.ts';
 import type { Explanation } from '../inspect/explanation.ts';
+import { type History, historyOf } from '../inspect/history/history.ts';
+import { diffRevisions, type RevisionDiff } from '../inspect/history/revision-diff.ts';
 import { releaseDetail } from '../inspect/release-view.ts';
 import { timelineOf } from '../inspect/timeline.ts';
-import { unservedMessage } from '../inspect/unserved.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { ReleaseRecord } from '../records/record.ts';
-import { RecordStore } from '../records/store.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Board } from './board.ts';
-import { Refusal } from './guard.ts';
-import type { RedriveResult, Row, Story } from './protocol.ts';
+import type { Board, Release } from './board.ts';
+import { noSuchRelease, Refusal } from './guard.ts';
+import type { Story } from './protocol.ts';
 
 export interface UiServices {
   kube: KubeClient;
@@ -21,13 +19,11 @@ export interface UiServices {
   dialects: Dialect[];
 }
 
-const writesAtOnce = 8;
-
 function withFullHint(explanation: Explanation): Explanation {
   return { ...explanation, hint: explanation.hint && fullHint(explanation) };
 }
 
-/** What the page can ask for. It can name only releases that the board has, and change nothing but their retries. */
+/** What the page can ask about a release. It can name only those that the board has. */
 export class Api {
   readonly #services: UiServices;
   readonly #board: Board;
@@ -41,42 +37,32 @@ export class Api {
 
   story(id: string): Story {
     const { found } = this.#release(id);
-    return { detail: releaseDetail(found, this.#board.heartbeat), timeline: timelineOf(found.record.state) };
+    const { heartbeat, pauses } = this.#board.surroundings;
+    return { detail: releaseDetail(found, heartbeat, pauses), timeline: timelineOf(found.record.state) };
   }
 
   explanation(id: string): Promise<Explanation> {
     const { found, row } = this.#release(id);
     const name = `${id} ${row.version}`;
     const explained =
-      this.#explanations.get(name) ?? explainRelease(this.#services, found, this.#board.heartbeat).then(withFullHint);
+      this.#explanations.get(name) ??
+      explainRelease(this.#services, found, this.#board.surroundings.heartbeat).then(withFullHint);
     if (!this.#explanations.has(name)) this.#explanations.set(name, explained);
     explained.catch(() => this.#explanations.delete(name));
     return explained;
   }
 
-  /** One release that cannot be redriven stops no other. */
-  async redrive(ids: string[]): Promise<RedriveResult> {
-    const records = new RecordStore(this.#services.kube, this.#services.settings.systemNamespace);
-    const result: RedriveResult = { redriven: 0 };
-    const redriveOne = async (id: string): Promise<void> => {
-      try {
-        const { found, row } = this.#release(id);
-        const { key, state } = found.record;
-        if (row.state === 'Unserved') throw new Error(`${key.name} is Unserved: ${unservedMessage(found)}`);
-        if (state.hold) throw new Error(`${key.name} is ${state.hold}`);
-        await records.requestRetry(key);
-        result.redriven++;
-      } catch (error) {
-        result.fault ??= messageOf(error);
-      }
-    };
-    await pMap(new Set(ids), redriveOne, { concurrency: writesAtOnce });
-    return result;
+  history(id: string): Promise<History> {
+    return historyOf(this.#services.kube, this.#release(id).found);
   }
 
-  #release(id: string): { found: ReleaseRecord; row: Row } {
+  diff(id: string, from: number, to: number): Promise<RevisionDiff> {
+    return diffRevisions(this.#services.kube, this.#release(id).found, from, to);
+  }
+
+  #release(id: string): Release {
     const release = this.#board.get(id);
-    if (!release) throw new Refusal(404, 'helmq has no such release');
+    if (!release) throw new Refusal(404, noSuchRelease);
     return release;
   }
 }

@@ -1,161 +1,129 @@
-import { EventEmitter } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../failures/failure.ts';
-import { causeId, isDead } from '../inspect/cause-groups.ts';
-import { headlineOf, releaseView } from '../inspect/release-view.ts';
-import { hasCode } from '../kube/error.ts';
-import { watchObjects } from '../kube/watch.ts';
-import { type Heartbeat, isAlive, readHeartbeat } from '../records/heartbeat.ts';
+import { annotations } from '../records/published.ts';
+import { isInForce } from '../records/pauses.ts';
 import type { ReleaseRecord } from '../records/record.ts';
-import { readable, type RecordStore } from '../records/store.ts';
-import { digestOf, sameJson } from '../util/json.ts';
+import { RecordStore } from '../records/store.ts';
 import { formatKey } from '../release/key.ts';
-import { shortened } from '../util/text.ts';
+import { timestamp } from '../util/duration.ts';
+import { digestOf } from '../util/json.ts';
+import type { UiServices } from './api.ts';
+import { ChartNames } from './chart-names.ts';
 import type { Row, Update, Vitals } from './protocol.ts';
+import { RecordFeed } from './record-feed.ts';
+import { rowOf, type Surroundings } from './rows.ts';
+import { type Reading, readSurroundings, vitalsOf } from './vitals.ts';
 
-const batchMs = 150;
-const heartbeatPollMs = 5000;
-const relistMs = 1000;
-
-function rowOf(found: ReleaseRecord, heartbeat: Heartbeat | undefined): Row {
-  const view = releaseView(found, heartbeat);
-  const { key, state } = found.record;
-  const row: Row = {
-    id: formatKey(key),
-    kind: view.kind ?? key.type,
-    namespace: key.namespace,
-    name: key.name,
-    state: view.state,
-    health: view.health?.status,
-    chart: view.chart ? `${view.chart.name} ${view.chart.version}` : '',
-    revision: view.revision,
-    message: shortened(headlineOf(view), 400),
-    changedAt: view.changedAt,
-    version: digestOf([view, state.revisions, state.rollout?.step, state.earlierFailures[0]?.lastAt], 12),
-  };
-  if (!isDead(view)) return row;
-  const { kind, step, cause, hint } = view.failure;
-  const deadLetter = {
-    causeId: causeId(view),
-    kind,
-    step,
-    cause: shortened(cause, 600),
-    hint,
-    at: view.deadLetteredAt,
-  };
-  return { ...row, deadLetter };
+export interface Release {
+  found: ReleaseRecord;
+  row: Row;
 }
 
+const pollMs = 2500;
+const maxRemovals = 10_000;
+
 /** Every release as it is now, from one watch that all open pages share. */
-export class Board extends EventEmitter<{ update: [Update] }> {
-  readonly #store: RecordStore;
-  readonly #releases = new Map<string, { found: ReleaseRecord; row: Row }>();
-  readonly #unsent = new Set<string>();
-  readonly #vitals: Vitals;
-  #batch?: NodeJS.Timeout;
-  #heartbeat?: Heartbeat;
+export class Board {
+  readonly store: RecordStore;
+  readonly #cluster: string;
+  readonly #feed: RecordFeed;
+  readonly #charts: ChartNames;
+  /** Each has the count of changes at which its row last changed, or went. */
+  readonly #releases = new Map<string, Release & { cursor: number }>();
+  readonly #removals = new Map<string, number>();
+  #cursor = 1;
+  /** A page that is further behind gets everything again. */
+  #oldestCursor = 1;
+  #reading: Reading = {};
+  #readingDigest = '';
+  #refreshing?: Promise<void>;
 
   /** Resolves once it has listed the releases. It keeps up with them until the signal fires. */
-  static async open(store: RecordStore, cluster: string, signal: AbortSignal): Promise<Board> {
-    const board = new Board(store, cluster);
-    const [version] = await Promise.all([board.#list(), board.#readHeartbeat()]);
-    void board.#follow(version, signal);
-    const polling = setInterval(() => void board.#readHeartbeat(), heartbeatPollMs);
+  static async open(services: UiServices, cluster: string, signal: AbortSignal): Promise<Board> {
+    const board = new Board(services, cluster);
+    await Promise.all([board.#feed.start(signal), board.refresh()]);
+    const polling = setInterval(() => void board.refresh(), pollMs);
     signal.addEventListener('abort', () => clearInterval(polling));
     return board;
   }
 
-  private constructor(store: RecordStore, cluster: string) {
-    super();
-    this.setMaxListeners(0);
-    this.#store = store;
-    this.#vitals = { cluster, watcher: 'unknown' };
+  private constructor(services: UiServices, cluster: string) {
+    this.store = new RecordStore(services.kube, services.settings.systemNamespace);
+    this.#cluster = cluster;
+    this.#charts = new ChartNames(services, (id) => {
+      const release = this.get(id);
+      if (release) this.#put(release.found);
+    });
+    this.#feed = new RecordFeed(this.store, {
+      put: (found) => this.#put(found),
+      remove: ({ record }) => this.#remove(formatKey(record.key)),
+      keepOnly: (all) => {
+        const kept = new Set(all.map(({ record }) => formatKey(record.key)));
+        for (const id of this.#releases.keys()) if (!kept.has(id)) this.#remove(id);
+      },
+    });
   }
 
-  /** The last one that could be read. */
-  get heartbeat(): Heartbeat | undefined {
-    return this.#heartbeat;
+  /** The last that could be read. */
+  get surroundings(): Surroundings {
+    return this.#reading;
   }
 
-  get(id: string): { found: ReleaseRecord; row: Row } | undefined {
+  get vitals(): Vitals {
+    return vitalsOf(this.#cluster, this.#reading, this.#feed, Date.now());
+  }
+
+  get(id: string): Release | undefined {
     return this.#releases.get(id);
   }
 
-  snapshot(): Update {
-    return { changed: [...this.#releases.values()].map(({ row }) => row), removed: [], vitals: this.#vitals };
+  all(): Release[] {
+    return [...this.#releases.values()];
   }
 
-  async #list(): Promise<string> {
-    const gone = new Set(this.#releases.keys());
-    let version = '';
-    for await (const page of this.#store.kube.pages<ReleaseRecord>(this.#store.addressOf())) {
-      for (const found of page.items) gone.delete(this.#put(found));
-      version = page.metadata.resourceVersion;
-    }
-    for (const id of gone) this.#remove(id);
-    this.#setVitals({ fault: undefined });
-    return version;
+  /** Everything, after the cursor 0. */
+  changesAfter(cursor: number): Update {
+    const isWhole = cursor < this.#oldestCursor;
+    return {
+      changed: [...this.#releases.values()].flatMap((each) => (isWhole || each.cursor > cursor ? each.row : [])),
+      removed: isWhole ? [] : [...this.#removals].flatMap(([id, at]) => (at > cursor ? id : [])),
+      isWhole,
+      cursor: this.#cursor,
+      vitals: this.vitals,
+      asOf: timestamp(this.#feed.asOf),
+      sentAt: Date.now(),
+    };
   }
 
-  async #follow(listed: string, signal: AbortSignal): Promise<void> {
-    const { kube } = this.#store;
-    for (let resourceVersion: string | undefined = listed; !signal.aborted;) {
-      try {
-        resourceVersion ??= await this.#list();
-        for await (const { type, object } of watchObjects<ReleaseRecord>(kube, this.#store.addressOf(), {
-          resourceVersion,
-        })) {
-          if (type === 'DELETED') this.#remove(formatKey(object.record.key));
-          else if (type !== 'BOOKMARK') this.#put(object);
-          resourceVersion = object.metadata.resourceVersion;
-        }
-      } catch (error) {
-        resourceVersion = undefined;
-        if (!hasCode(error, 410) && !signal.aborted) this.#setVitals({ fault: messageOf(error) });
-      }
-      await sleep(relistMs, undefined, { signal }).catch(() => {});
-    }
+  /** Reads the heartbeat and the pauses, by which a row can change though its record does not. */
+  refresh(): Promise<void> {
+    return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = undefined)));
   }
 
-  async #readHeartbeat(): Promise<void> {
-    const kindsBefore = this.#heartbeat?.kinds;
-    try {
-      this.#heartbeat = await readHeartbeat(this.#store);
-    } catch {
-      return this.#setVitals({ watcher: 'unknown' });
-    }
-    this.#setVitals({ watcher: isAlive(this.#heartbeat, Date.now()) ? 'alive' : 'stopped' });
-    // A release becomes Unserved, or served again, with no change to its record.
-    if (sameJson(kindsBefore, this.#heartbeat?.kinds)) return;
-    for (const { found } of this.#releases.values()) this.#put(found);
+  async #refresh(): Promise<void> {
+    const { heartbeat, pauses } = (this.#reading = await readSurroundings(this.store, this.#reading));
+    const digest = digestOf([heartbeat?.kinds, pauses, pauses?.map((pause) => isInForce(pause, Date.now()))], 16);
+    const hasChanged = digest !== this.#readingDigest;
+    this.#readingDigest = digest;
+    for (const { found } of this.#releases.values()) if (hasChanged || mayChangeWithTime(found)) this.#put(found);
   }
 
-  #put(found: ReleaseRecord): string {
-    const row = rowOf(readable(found), this.#heartbeat);
-    if (row.version !== this.#releases.get(row.id)?.row.version) this.#sendSoon(row.id);
-    this.#releases.set(row.id, { found, row });
-    return row.id;
+  #put(found: ReleaseRecord): void {
+    const id = formatKey(found.record.key);
+    const row = rowOf(found, this.#reading, this.#charts.of(id, found));
+    const last = this.#releases.get(id);
+    this.#releases.set(id, { found, row, cursor: row.version === last?.row.version ? last.cursor : ++this.#cursor });
+    this.#removals.delete(id);
   }
 
   #remove(id: string): void {
-    if (this.#releases.delete(id)) this.#sendSoon(id);
+    if (!this.#releases.delete(id)) return;
+    this.#charts.forget(id);
+    this.#removals.set(id, ++this.#cursor);
+    if (this.#removals.size <= maxRemovals) return;
+    this.#removals.clear();
+    this.#oldestCursor = this.#cursor;
   }
+}
 
-  #setVitals(change: Partial<Vitals>): void {
-    const before = JSON.stringify(this.#vitals);
-    if (JSON.stringify(Object.assign(this.#vitals, change)) !== before) this.#sendSoon();
-  }
-
-  /** A rollout of many releases makes a few updates a second, and not one for each write. */
-  #sendSoon(id?: string): void {
-    if (id) this.#unsent.add(id);
-    if (this.#batch) return;
-    this.#batch = setTimeout(() => {
-      const ids = [...this.#unsent];
-      this.#unsent.clear();
-      this.#batch = undefined;
-      const changed = ids.flatMap((each) => this.#releases.get(each)?.row ?? []);
-      this.emit('update', { changed, removed: ids.filter((each) => !this.#releases.has(each)), vitals: this.#vitals });
-    }, batchMs).unref();
-  }
+function mayChangeWithTime({ metadata }: ReleaseRecord): boolean {
+  return [annotations.pause, annotations.exempt].some((name) => /until"/i.test(metadata.annotations?.[name] ?? ''));
 }

@@ -10,6 +10,8 @@ export class Refusal extends Error {
   }
 }
 
+export const noSuchRelease = 'helmq has no such release';
+
 export const securityHeaders = {
   'content-security-policy': [
     "default-src 'none'",

@@ -2,16 +2,18 @@ import { randomBytes } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
-import * as z from 'zod';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
-import { RecordStore } from '../records/store.ts';
+import { sameJson } from '../util/json.ts';
 import { plainText } from '../util/text.ts';
 import { Api, type UiServices } from './api.ts';
 import { type Asset, loadAssets } from './assets.ts';
 import { Board } from './board.ts';
 import { checkCaller, checkToken, Refusal, securityHeaders } from './guard.ts';
+import { giveOrder, previewOrder, redrive } from './orders.ts';
 import type { Update } from './protocol.ts';
+import { idsIn, numberIn, orderIn } from './requests.ts';
+import { notYet, SlowAnswers } from './slow-answers.ts';
 
 export interface Ui {
   /** With the token. */
@@ -31,11 +33,11 @@ interface Site {
   assets: Map<string, Asset>;
   board: Board;
   api: Api;
+  slow: SlowAnswers;
 }
 
-const maxBodyBytes = 4 * 1024 * 1024;
+const batchMs = 150;
 const maxUnreadBytes = 32 * 1024 * 1024;
-const redriveSchema = z.strictObject({ ids: z.array(z.string()) });
 
 /** Serves the page on loopback. */
 export async function startUi(services: UiServices, { port = 0, label }: UiOptions = {}): Promise<Ui> {
@@ -48,15 +50,15 @@ export async function startUi(services: UiServices, { port = 0, label }: UiOptio
     server.close().closeAllConnections();
   };
   try {
-    const records = new RecordStore(kube, services.settings.systemNamespace);
-    const board = await Board.open(records, label ?? new URL(kube.connection.server).host, shutdown.signal);
+    const scoped = { ...services, kube };
+    const board = await Board.open(scoped, label ?? new URL(kube.connection.server).host, shutdown.signal);
     const token = randomBytes(24).toString('base64url');
-    const site = { token, assets: await loadAssets(), board, api: new Api({ ...services, kube }, board) };
+    const site = { token, assets: await loadAssets(), board, api: new Api(scoped, board), slow: new SlowAnswers() };
     server.on('request', (request, response) => {
       response.setHeaders(new Map(Object.entries(securityHeaders)));
       answer(site, request, response).catch((error: unknown) => {
         const status = error instanceof Refusal ? error.status : 500;
-        response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(messageOf(error));
+        response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(plainText(messageOf(error)));
       });
     });
     await once(server.listen(port, '127.0.0.1'), 'listening');
@@ -67,11 +69,8 @@ export async function startUi(services: UiServices, { port = 0, label }: UiOptio
   }
 }
 
-async function answer(
-  { token, assets, board, api }: Site,
-  request: IncomingMessage,
-  response: ServerResponse,
-): Promise<unknown> {
+async function answer(site: Site, request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+  const { token, assets, board, slow } = site;
   checkCaller(request.headers);
   const url = URL.parse(request.url ?? '', 'http://localhost');
   if (!url) throw new Refusal(400, 'That is no path.');
@@ -83,18 +82,33 @@ async function answer(
 
   // No cookie, which a browser would send to every other port of this host too.
   checkToken(request.headers.authorization?.replace(/^Bearer /, ''), token);
-  const send = (value: unknown): unknown =>
-    response.writeHead(200, { 'content-type': 'application/json' }).end(jsonLine(value));
+  if (request.method === 'GET' && url.pathname === '/api/updates') return streamUpdates(board, response);
+  const key = request.headers['idempotency-key'];
+  const work = (): Promise<unknown> => route(site, request, url);
+  const value = await (typeof key === 'string' ? slow.soon(key, work) : work());
+  if (value === notYet) return response.writeHead(202).end();
+  return response.writeHead(200, { 'content-type': 'application/json' }).end(jsonLine(value));
+}
+
+async function route({ board, api }: Site, request: IncomingMessage, url: URL): Promise<unknown> {
   const id = url.searchParams.get('id') ?? '';
   switch (`${request.method} ${url.pathname}`) {
-    case 'GET /api/updates':
-      return streamUpdates(board, response);
+    case 'GET /api/changes':
+      return board.changesAfter(numberIn(url, 'after'));
     case 'GET /api/story':
-      return send(api.story(id));
+      return api.story(id);
     case 'GET /api/explanation':
-      return send(await api.explanation(id));
+      return api.explanation(id);
+    case 'GET /api/history':
+      return api.history(id);
+    case 'GET /api/diff':
+      return api.diff(id, numberIn(url, 'from'), numberIn(url, 'to'));
+    case 'POST /api/plan':
+      return previewOrder(board, await orderIn(request));
+    case 'POST /api/order':
+      return giveOrder(board, await orderIn(request));
     case 'POST /api/redrive':
-      return send(await api.redrive(await idsIn(request)));
+      return redrive(board, await idsIn(request));
     default:
       throw new Refusal(404, 'There is no such page.');
   }
@@ -105,22 +119,14 @@ function jsonLine(value: unknown): string {
   return `${JSON.stringify(value, (_, field: unknown) => (typeof field === 'string' ? plainText(field) : field))}\n`;
 }
 
-function streamUpdates(board: Board, response: ServerResponse): void {
-  const send = (update: Update): void => {
-    // A page that has stopped reading starts afresh when it is back.
+/** The same changes as one long answer, with a line for each batch. */
+async function streamUpdates(board: Board, response: ServerResponse): Promise<void> {
+  response.writeHead(200, { 'content-type': 'application/x-ndjson' });
+  for (let last: Update | undefined; !response.destroyed; await sleep(batchMs)) {
+    const update = board.changesAfter(last?.cursor ?? 0);
+    // A reader that has stopped starts afresh when it is back.
     if (response.writableLength > maxUnreadBytes) response.destroy();
-    else response.write(jsonLine(update));
-  };
-  response.writeHead(200, { 'content-type': 'application/x-ndjson' }).on('close', () => board.off('update', send));
-  board.on('update', send);
-  send(board.snapshot());
-}
-
-async function idsIn(request: IncomingMessage): Promise<string[]> {
-  if (!(Number(request.headers['content-length']) <= maxBodyBytes)) {
-    throw new Refusal(413, `The request must state its length, of at most ${maxBodyBytes} bytes.`);
+    else if (update.cursor !== last?.cursor || !sameJson(update.vitals, last.vitals)) response.write(jsonLine(update));
+    last = update;
   }
-  const { data } = redriveSchema.safeParse(await json(request).catch(() => undefined));
-  if (!data) throw new Refusal(400, 'The request must be JSON with a list of ids.');
-  return data.ids;
 }

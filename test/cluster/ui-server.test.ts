@@ -8,7 +8,7 @@ import { writeHeartbeat } from '../../lib/records/heartbeat.ts';
 import { releaseRecords } from '../../lib/records/record.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { startUi } from '../../lib/ui/server.ts';
-import { useCluster } from '../support/cluster.ts';
+import { eventually, useCluster } from '../support/cluster.ts';
 import { madeUpRecord } from '../support/records.ts';
 
 const cluster = useCluster(false);
@@ -46,6 +46,10 @@ describe("the page's server", () => {
       [`/api/story?id=${id}`],
       [`/api/explanation?id=${id}`],
       ['/api/redrive', redrive],
+      ['/api/changes?after=0'],
+      [`/api/history?id=${id}`],
+      [`/api/diff?id=${id}&from=1&to=2`],
+      ...['/api/plan', '/api/order'].map((path) => [path, JSON.stringify({ action: 'retry', ids: [id] })]),
     ]) {
       const refused = [
         {},
@@ -65,6 +69,45 @@ describe("the page's server", () => {
     const page = (await send(ui.url)).resume();
     assert.equal(page.statusCode, 200);
     assert.match(page.headers['content-security-policy'], /^default-src 'none'; script-src 'self'; style-src 'self';/);
+  });
+
+  test('a bad or an old order gets its cause, and changes nothing', async () => {
+    const pause = { action: 'pause', ids: [id] };
+    for (const [order, status, cause] of [
+      [{ ...pause, action: 'delete' }, 400, /^The action is wrong: /],
+      [{ action: 'pause' }, 400, /must have either ids or all/],
+      [{ action: 'rollback', all: {} }, 400, /must name its releases by ids/],
+      [{ action: 'pause', all: { namespace: '' } }, 400, /^The namespace is no namespace/],
+      [{ ...pause, duration: 'soon' }, 400, /^The duration must be like 30m/],
+      [{ ...pause, reason: 'x'.repeat(301) }, 400, /^The reason may have at most 300 characters/],
+      [{ ...pause, seenAt: Date.now() - 60_000 }, 409, /^Nothing was changed: the page was out of date/],
+    ]) {
+      const response = await send('/api/order', { authorization }, JSON.stringify(order));
+      assert.match(await text(response), cause);
+      assert.equal(response.statusCode, status);
+    }
+    assert.match(await text(await send(`/api/diff?id=${id}&from=1&to=x`, { authorization })), /"to" must be a whole/);
+    assert.match(await text(await send('/api/plan', { authorization }, JSON.stringify(pause))), /"outcome":"paused"/);
+    assert.deepEqual(Object.keys((await cluster.kube.getMetadata(address)).annotations), ['helmq.dev/published']);
+  });
+
+  test('an order that is sent again under its key is given once', async () => {
+    const give = (action, key) =>
+      eventually(async () => {
+        const headers = { authorization, 'idempotency-key': key };
+        const response = await send('/api/order', headers, JSON.stringify({ action, ids: [id] }));
+        assert.equal(response.resume().statusCode, 200);
+      });
+    const pauseOn = async () => (await cluster.kube.getMetadata(address)).annotations['helmq.dev/pause'];
+    await give('pause', 'first');
+    const first = await pauseOn();
+    assert.match(first, /"by":"admin"/);
+    await give('pause', 'first');
+    assert.equal(await pauseOn(), first);
+    const state = async () => JSON.parse(await text(await send(`/api/story?id=${id}`, { authorization }))).detail;
+    await eventually(async () => (await state()).pause !== null);
+    await give('resume', 'second');
+    await eventually(async () => (await state()).pause === null);
   });
 
   test('a bad request gets its cause, and one unknown release stops no other redrive', async () => {

@@ -1,41 +1,13 @@
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
-import pMap from 'p-map';
-import { chromium } from 'playwright-core';
-import { releaseRecords } from '../../lib/records/record.ts';
+import { test } from 'node:test';
 import { packChart, startRepository } from '../support/chart-servers.ts';
 import { caseChart, caseValues, deploymentTemplate, echoChart, helmChart, secret } from '../support/charts.ts';
 import { eventually, useCluster } from '../support/cluster.ts';
-import { startHelmq } from '../support/helmq-process.ts';
+import { createRecords, usePages } from '../support/page.ts';
 import { madeUpRecord } from '../support/records.ts';
 
 const cluster = useCluster({ slowRetry: '1h' });
-let browser;
-before(async () => {
-  // No name resolves, so the browser can reach nothing but the page.
-  const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
-  browser = await chromium.launch({ executablePath: '/usr/bin/chromium', args });
-});
-after(() => browser?.close());
-
-/** Opens the page of a `helmq ui` of its own. The test fails if the page has an error or breaks its policy. */
-async function openPage(t, hash, ...flags) {
-  const ui = startHelmq(['ui', ...flags], { KUBECONFIG: cluster.sandbox.kubeconfig });
-  t.after(() => ui.stop());
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  page.setDefaultTimeout(120_000);
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(faults, []);
-  });
-  await page.goto((await ui.printed(/http:\S+/)) + hash);
-  const shows = (selector, texts) =>
-    eventually(async () => assert.deepEqual(await page.locator(selector).allTextContents(), texts));
-  return { page, ui, shows };
-}
+const { openPage } = usePages(cluster);
 
 test('one broken repository is one row, and redriving it makes its releases Ready', async (t) => {
   const ns = await cluster.namespace();
@@ -43,7 +15,7 @@ test('one broken repository is one row, and redriving it makes its releases Read
   t.after(() => repository.stop());
   repository.add(packChart(echoChart));
   repository.intercept = (_, response) => response.writeHead(503).end();
-  const { page, shows } = await openPage(t, `#namespace=${ns}`);
+  const { page, shows, open } = await openPage(t, `#namespace=${ns}`);
   await page.getByText('No dead letters').waitFor();
 
   for (const name of ['a', 'b', 'c'])
@@ -54,9 +26,18 @@ test('one broken repository is one row, and redriving it makes its releases Read
   assert.match(await page.locator('.cause .words').textContent(), /index\.yaml.*503/);
   assert.equal(await page.title(), '(3) helmq');
 
+  // No record names the chart of a release that was never installed.
+  await shows('td.chart', ['app', 'app', 'app', 'app 0.1.0']);
+
   repository.intercept = undefined;
+  await open(`${ns}/a and 2 more`);
   await page.getByRole('button', { name: 'Redrive 3 releases' }).click();
+  // The cause's releases stay in its list as they recover.
+  await shows('td.state', ['Ready', 'Ready', 'Ready']);
+  await shows('.former-cause .facts span', ['now 3 Ready']);
+  await page.getByRole('button', { name: 'Clear the filter: One cause' }).click();
   await shows('td.state', ['Ready', 'Ready', 'Ready', 'Ready']);
+  await shows('.former-cause', []);
   await shows('.cause', []);
   assert.deepEqual(await cluster.history(ns, 'c'), ['1:deployed']);
 
@@ -71,8 +52,7 @@ test('a release is found, explained and redriven by keyboard alone', async (t) =
   );
   await cluster.ready(await cluster.apply(helmChart(ns, 'other', echoChart)));
   await cluster.failed(failing, /can't evaluate field host/);
-  const { page, shows } = await openPage(t, `#namespace=${ns}`);
-  const press = (...keys) => pMap(keys, (key) => page.keyboard.press(key), { concurrency: 1 });
+  const { page, shows, press } = await openPage(t, `#namespace=${ns}`);
   await shows('td.name', ['routes', 'other']);
 
   await press('/', 'h', 'o', 's', 't');
@@ -91,6 +71,8 @@ test('a release is found, explained and redriven by keyboard alone', async (t) =
   await shows('#panel', []);
   await shows(':focus', ['routes']);
   await press('Escape');
+  await eventually(() => assert.equal(new URL(page.url()).hash, ''));
+  await page.getByRole('combobox', { name: 'Namespace' }).selectOption(ns);
   await shows('td.name', ['routes', 'other']);
 
   await press('Enter');
@@ -115,6 +97,8 @@ test('a release that is Ready and unhealthy comes first, with the reason', async
     .locator('#panel')
     .getByText(/Pod web-.*CrashLoopBackOff/)
     .waitFor();
+  await page.getByRole('button', { name: 'Unhealthy 1' }).click();
+  await shows('td.name', ['web']);
 });
 
 test("the cluster's text stays text, and a Secret's value never reaches the browser", async (t) => {
@@ -128,7 +112,8 @@ test("the cluster's text stays text, and a Secret's value never reaches the brow
   );
   const { page } = await openPage(t, `#namespace=${ns}`);
   const answers = [];
-  page.on('response', (response) => /story|explanation/.test(response.url()) && answers.push(response.text()));
+  const isAnswer = (response) => /story|explanation/.test(response.url()) && response.status() !== 202;
+  page.on('response', (response) => isAnswer(response) && answers.push(response.text()));
   await page.getByRole('link', { name: 'markup', exact: true }).click();
   await page.locator('.at-fault').waitFor();
 
@@ -164,7 +149,7 @@ test('at 1,000 releases the page draws a bounded list, searches all, and redrive
   const records = Array.from({ length: 1000 }, (_, n) =>
     madeUpRecord(`team-${n % 20}`, `app-${n}`, n < 200 ? outage : undefined),
   );
-  await pMap(records, (record) => cluster.kube.create({ type: releaseRecords, namespace }, record), { concurrency: 8 });
+  await createRecords(cluster, namespace, records);
   const { page, shows } = await openPage(t, '', '--system-namespace', namespace);
 
   await shows('.tile', ['All 1,000', 'Failed 200', 'Blocked 0', 'Progressing 0', 'Ready 800']);
@@ -179,4 +164,16 @@ test('at 1,000 releases the page draws a bounded list, searches all, and redrive
 
   await page.getByRole('button', { name: 'Redrive 200 releases' }).click();
   await shows('.tile', ['All 1,000', 'Failed 0', 'Blocked 0', 'Retrying 200', 'Progressing 0', 'Ready 800']);
+});
+
+test('the chart of a release that never installed is found, inline or behind a missing Secret', async (t) => {
+  const ns = await cluster.namespace();
+  const inline = { 'Chart.yaml': 'apiVersion: v2\nname: ledger\nversion: 1.0.0', 'templates/a.yaml': 'kind: [' };
+  const url = 'http://ada:MARKER-1@127.0.0.1:1/charts/tariffs-2.0.0.tgz?token=MARKER-2';
+  await cluster.apply(helmChart(ns, 'one', inline));
+  await cluster.apply(helmChart(ns, 'two', undefined, { chart: url, valuesSecrets: [{ name: 'gone', keys: ['a'] }] }));
+  const { page, shows } = await openPage(t, `#namespace=${ns}`);
+  await shows('td.chart', ['ledger', 'tariffs-2.0.0.tgz']);
+  await page.getByRole('searchbox').fill('tariffs');
+  await shows('td.name', ['two']);
 });

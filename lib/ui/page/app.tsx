@@ -1,70 +1,98 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Row } from '../protocol.ts';
+import { Actions, type Proposal } from './actions.tsx';
+import { Confirm } from './confirm.tsx';
 import { DeadLetters } from './dead-letters.tsx';
 import { Header } from './header.tsx';
+import { holdsOf, holdsOn } from './holds.tsx';
 import { listenToKeys, Shortcuts } from './keyboard.tsx';
-import { Panel } from './panel.tsx';
-import { Clock, counted } from './parts.tsx';
-import { usePlace } from './place.tsx';
+import { useLive } from './live.tsx';
+import { type Redrive, useOrders } from './orders.tsx';
+import { MissingPanel, Panel } from './panel.tsx';
+import { Clock } from './parts.tsx';
+import { Pauses } from './pauses.tsx';
+import { listenToAddress, type Place, usePlace } from './place.tsx';
 import { Releases } from './releases.tsx';
-import { causesOf, searched, sorted } from './selection.tsx';
-import { redrive, useLive } from './server.tsx';
+import { causesOf, isIn, searched, sharedNames, sorted } from './selection.tsx';
 import { Summary } from './summary.tsx';
+import { troubleOf } from './trouble.tsx';
 
-const tickMs = 5000;
-const noticeMs = 6000;
+const tickMs = 2000;
+
+/** A release stays under the chosen cause once it has been there, so that it can be watched as it recovers. */
+function useListed(found: Row[], { state, cause, hold }: Place, redrives: Map<string, Redrive>): Row[] {
+  const members = useRef({ cause, ids: new Set<string>() });
+  if (members.current.cause !== cause) members.current = { cause, ids: new Set(redrives.get(cause ?? '')?.ids) };
+  const { ids } = members.current;
+  if (cause) for (const { id, deadLetter } of found) if (deadLetter?.causeId === cause) ids.add(id);
+  return found.filter(
+    (row) =>
+      (!state || isIn(state, row)) &&
+      (!cause || ids.has(row.id)) &&
+      (!hold || holdsOn(row).some(({ id }) => id === hold)),
+  );
+}
 
 function App(): VNode {
   const [live, place] = [useLive(), usePlace()];
+  const { notice, redrives, mayAct, give, redrive } = useOrders(live);
   const [tick, setTick] = useState(0);
-  const [notice, setNotice] = useState<{ text: string; isFault?: boolean }>();
+  const [proposal, setProposal] = useState<Proposal>();
+  const { namespace, search } = place;
   const all = useMemo(() => sorted(live.rows?.values() ?? []), [live.rows]);
-  const found = searched(all, place);
-  const listed = found.filter(
-    ({ state, deadLetter }) =>
-      (!place.state || state === place.state) && (!place.cause || deadLetter?.causeId === place.cause),
-  );
+  const twins = useMemo(() => sharedNames(all), [all]);
+  const found = useMemo(() => searched(all, { namespace, search }), [all, namespace, search]);
+  const causes = useMemo(() => causesOf(found), [found]);
+  const wide = live.vitals?.pauses;
+  const holds = useMemo(() => holdsOf(found, wide ?? [], namespace), [found, wide, namespace]);
+  const listed = useListed(found, place, redrives);
   const open = live.rows?.get(place.release ?? '');
+
+  const trouble = troubleOf(live);
   const dead = all.filter(({ deadLetter }) => deadLetter).length;
-
+  const title = `${dead > 0 ? `(${dead}) ` : ''}helmq${trouble ? `: ${trouble.label}` : ''}`;
+  useEffect(() => void (document.title = title), [title]);
   useEffect(() => void setInterval(() => setTick(Date.now()), tickMs), []);
-  useEffect(() => void (document.title = dead > 0 ? `(${dead}) helmq` : 'helmq'), [dead]);
-  useEffect(() => {
-    const timer = setTimeout(() => setNotice(undefined), notice?.isFault ? 3 * noticeMs : noticeMs);
-    return () => clearTimeout(timer);
-  }, [notice]);
 
-  const onRedrive = (rows: Row[]): void => {
-    const subject = rows.length === 1 ? rows[0]?.name : counted(rows.length, 'release');
-    void redrive(rows.map(({ id }) => id)).then(({ redriven, fault }) => {
-      const text = fault ? `Redrove ${redriven} of ${rows.length}: ${fault}` : `Trying ${subject} again`;
-      setNotice({ text, isFault: fault !== undefined });
-    });
-  };
-
+  const propose = (next: Proposal): void => void (mayAct() && setProposal(next));
   return (
     <Clock.Provider value={tick}>
-      <Header live={live} place={place} />
-      <div class="columns">
-        <main>
-          {live.rows && (
-            <>
-              <Summary rows={found} place={place} />
-              <DeadLetters causes={causesOf(found)} place={place} onRedrive={onRedrive} />
-              <Releases rows={listed} place={place} />
-            </>
+      <Actions.Provider value={{ canAct: !trouble?.isStale, propose, redrive }}>
+        <Header live={live} place={place} />
+        <div class={trouble?.isStale ? 'columns stale' : 'columns'}>
+          <main>
+            {live.rows && (
+              <>
+                <Summary rows={found} place={place} />
+                <Pauses holds={holds} isPartial={!wide && !trouble?.isStale} place={place} />
+                <DeadLetters key={`${namespace} ${search}`} {...{ causes, place, redrives }} releases={live.rows} />
+                <Releases rows={listed} twins={twins} place={place} />
+              </>
+            )}
+          </main>
+          {open ? (
+            <Panel key={open.id} row={open} />
+          ) : (
+            live.rows && place.release && <MissingPanel id={place.release} />
           )}
-        </main>
-        {open && <Panel key={open.id} row={open} onRedrive={onRedrive} />}
-      </div>
-      <div role="status">{notice && <p class={notice.isFault ? 'notice fault' : 'notice'}>{notice.text}</p>}</div>
-      <Shortcuts />
+        </div>
+        <div role="status">{notice && <p class={`notice ${notice.tone ?? ''}`}>{notice.text}</p>}</div>
+        {proposal && (
+          <Confirm
+            {...{ proposal, live }}
+            onConfirm={(request) => void give(request, proposal.subject)}
+            onClose={() => setProposal(undefined)}
+          />
+        )}
+        <Shortcuts />
+      </Actions.Provider>
     </Clock.Provider>
   );
 }
 
 const theme = localStorage.getItem('theme');
 if (theme) document.documentElement.dataset.theme = theme;
+listenToAddress();
 listenToKeys();
 render(<App />, document.body);

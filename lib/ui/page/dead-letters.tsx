@@ -1,21 +1,43 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef } from 'preact/hooks';
 import type { Row } from '../protocol.ts';
-import { Ago, counted, Icon } from './parts.tsx';
-import { hrefTo, type Place } from './place.tsx';
-import type { Cause } from './selection.tsx';
+import { RedriveButton } from './actions.tsx';
+import type { Redrive } from './orders.tsx';
+import { Ago, counted, FirstFew, Icon } from './parts.tsx';
+import { hrefTo, noGroup, type Place } from './place.tsx';
+import { andMore, type Cause, shortName } from './selection.tsx';
 
 interface Props {
   place: Place;
-  onRedrive: (rows: Row[]) => void;
+  redrives: Map<string, Redrive>;
+  /** Every release, whatever the filters. */
+  releases: Map<string, Row>;
 }
 
-const causesAtFirst = 4;
+/** A cause as it was last drawn. One that has no dead letter left is `gone`. */
+type Shown = Cause & { isGone?: boolean };
+
+const lingerMs = 4000;
+
+/** Keeps what was drawn where it was, and adds new causes below. */
+function inPlace(drawn: Shown[], causes: Cause[]): Shown[] {
+  const present = new Map(causes.map((cause) => [cause.causeId, cause]));
+  const known = new Set(drawn.map(({ causeId }) => causeId));
+  return [
+    ...drawn.map((cause) => present.get(cause.causeId) ?? { ...cause, isGone: true }),
+    ...causes.filter(({ causeId }) => !known.has(causeId)),
+  ];
+}
 
 export function DeadLetters({ causes, ...props }: Props & { causes: Cause[] }): VNode {
-  const [showsAll, setShowsAll] = useState(false);
+  const card = useRef<HTMLDivElement>(null);
+  const drawn = useRef<Shown[]>([]);
+  // No row may move while someone is about to act on one, or has just done so.
+  const isInUse =
+    card.current?.querySelector('li:hover, li :focus-visible') ||
+    [...props.redrives.values()].some(({ answeredAt = Infinity }) => Date.now() < answeredAt + lingerMs);
+  drawn.current = isInUse ? inPlace(drawn.current, causes) : causes;
   const total = causes.reduce((sum, { rows }) => sum + rows.length, 0);
-  const hidden = showsAll ? 0 : causes.length - causesAtFirst;
   return (
     <section aria-labelledby="dead-letters">
       <div class="heading">
@@ -26,62 +48,65 @@ export function DeadLetters({ causes, ...props }: Props & { causes: Cause[] }): 
           </span>
         )}
       </div>
-      <div class="card">
-        {total === 0 && (
+      <div class="card" ref={card}>
+        {drawn.current.length === 0 && (
           <p class="empty good">
             <Icon name="check" /> No dead letters
             {props.place.search || props.place.namespace ? ' among these releases' : ''}.
           </p>
         )}
-        <ul>
-          {causes.slice(0, showsAll ? undefined : causesAtFirst).map((cause) => (
-            <CauseRow key={cause.causeId} cause={cause} {...props} />
-          ))}
-        </ul>
-        {hidden > 0 && (
-          <button class="more" onClick={() => setShowsAll(true)}>
-            Show {counted(hidden, 'more cause')}
-          </button>
-        )}
+        <FirstFew
+          items={drawn.current}
+          noun="cause"
+          draw={(cause) => <CauseRow key={cause.causeId} cause={cause} {...props} />}
+        />
       </div>
     </section>
   );
 }
 
-function CauseRow({
-  cause: { causeId, kind, step, cause, at, rows },
-  place,
-  onRedrive,
-}: Props & { cause: Cause }): VNode {
-  const [first] = rows as [Row];
-  const isGroup = rows.length > 1;
-  const name = `${first.namespace && `${first.namespace}/`}${first.name}`;
-  const href = hrefTo({ ...place, state: undefined, cause: isGroup ? causeId : undefined, release: first.id });
+/** `2 Ready, 1 Retrying` */
+function tally(rows: (Row | undefined)[]): string {
+  const byState = Map.groupBy(rows, (row) => row?.state ?? 'deleted');
+  return [...byState].map(([state, { length }]) => `${length.toLocaleString('en')} ${state}`).join(', ');
+}
+
+function CauseRow({ cause: shown, place, redrives, releases }: Props & { cause: Shown }): VNode {
+  const { causeId, kind, step, cause, at, isGone } = shown;
+  const redriven = redrives.get(causeId)?.ids ?? [];
+  const ids = [...new Set([...redriven, ...shown.rows.map(({ id }) => id)])];
+  const rows = isGone ? [] : shown.rows;
+  const [first] = shown.rows as [Row];
+  const ready = rows.filter(({ canRetry }) => canRetry);
+  const leftOut = rows.filter(({ canRetry }) => !canRetry);
+  const count = isGone ? ids.length : rows.length;
+  const href = hrefTo({ ...place, ...noGroup, cause: count > 1 ? causeId : undefined, release: first.id });
   const isOpen = place.cause === causeId || rows.some(({ id }) => id === place.release);
+  const subject = ready.length === 1 ? shortName(ready[0]!) : counted(ready.length, 'release');
   return (
-    <li class={`cause row${isOpen ? ' open' : ''}`}>
-      <span class="size" aria-hidden="true">
+    <li class={`${isGone ? 'former-cause' : 'cause'} group row${isOpen ? ' open' : ''}`}>
+      <span class={`size ${isGone ? 'idle' : 'bad'}`} aria-hidden="true">
         {rows.length}
       </span>
       <div>
         <p class="facts">
-          <a href={href} data-stop>
-            {name}
-            {isGroup && ` and ${rows.length - 1} more`}
+          <a href={href} data-stop data-release={first.id}>
+            {andMore(shortName(first), count)}
           </a>
-          <span>
-            {kind} at {step} · <Ago at={at} />
-          </span>
+          {isGone ? (
+            <span>now {tally(ids.map((id) => releases.get(id)))}</span>
+          ) : (
+            <span>
+              {kind} at {step} · <Ago at={at} />
+              {leftOut.length > 0 && ` · cannot be redriven: ${tally(leftOut)}`}
+            </span>
+          )}
         </p>
         <p class="words">{cause}</p>
       </div>
-      <button
-        data-redrive
-        aria-label={`Redrive ${isGroup ? counted(rows.length, 'release') : name}`}
-        onClick={() => onRedrive(rows)}
-      >
-        <Icon name="redrive" /> Redrive{isGroup && ` ${rows.length}`}
-      </button>
+      <RedriveButton rows={ready} label={`Redrive ${subject}`}>
+        Redrive{count > 1 && !isGone && ` ${ready.length}`}
+      </RedriveButton>
     </li>
   );
 }

@@ -2,14 +2,13 @@ import type { VNode } from 'preact';
 import type { Explanation, TemplatePlace, ValuePlace } from '../../inspect/explanation.ts';
 import type { FailureView } from '../../inspect/release-view.ts';
 import type { Row } from '../protocol.ts';
-import { useAnswer } from './server.tsx';
-
-// Someone who is stepping through the list asks for no chart to be rendered.
-const settleMs = 200;
+import { Asides } from './parts.tsx';
+import { pathFor, settleMs, useAnswer } from './server.tsx';
 
 /** The cause at once, and where to change it as soon as that is known. */
 export function Findings({ row, failure }: { row: Row; failure: FailureView }): VNode {
-  const { value, fault, version } = useAnswer<Explanation>('explanation', row, settleMs);
+  const path = pathFor('explanation', { id: row.id });
+  const { value, fault, version } = useAnswer<Explanation>({ path, version: row.version, delayMs: settleMs });
   // That of an earlier failure would point at the wrong place.
   const explanation = version === row.version || value?.cause === failure.cause ? value : undefined;
   const { kind, step, count, cause, remedy } = failure;
@@ -48,13 +47,11 @@ export function Findings({ row, failure }: { row: Row; failure: FailureView }): 
           ))}
         </section>
       )}
-      {(explanation?.limits ?? [fault ? `Cannot look further: ${fault}` : 'Looking at the chart and the values…']).map(
-        (text) => (
-          <p key={text} class="aside">
-            {text}
-          </p>
-        ),
-      )}
+      <Asides
+        texts={
+          explanation?.limits ?? [fault ? `Cannot look further: ${fault}` : 'Looking at the chart and the values…']
+        }
+      />
     </>
   );
 }

@@ -1,20 +1,18 @@
 import type { VNode } from 'preact';
-import { showShortcuts, toggleTheme } from './keyboard.tsx';
+import { isListHidden, showShortcuts, toggleTheme } from './keyboard.tsx';
+import { heard, type Live } from './live.tsx';
 import { Icon } from './parts.tsx';
 import { go, type Place } from './place.tsx';
-import type { Live } from './server.tsx';
+import { troubleOf } from './trouble.tsx';
 
-/** What keeps the page from being the present truth, if anything does. */
-function troubleOf({ link, vitals }: Live): [label: string, advice: string] | undefined {
-  if (link === 'expired') return ['Disconnected', 'helmq ui was started again. Open the new address that it printed.'];
-  if (link === 'lost') return ['Disconnected', 'helmq ui does not answer. This is what it last said.'];
-  if (vitals?.fault) return ['Out of date', vitals.fault];
-  if (vitals?.watcher !== 'stopped') return undefined;
-  return ['Not running', 'helmq is not running on this cluster, so changes and redrives wait. See helmq doctor.'];
+/** In a narrow window the panel hides the list, so it makes way for what a filter finds. */
+function filterBy(change: Place): void {
+  go(isListHidden() ? { ...change, release: undefined } : change);
 }
 
 export function Header({ live, place }: { live: Live; place: Place }): VNode {
-  const [label, advice] = troubleOf(live) ?? [];
+  const { label = 'Live', tone = 'good', advice, isStale } = troubleOf(live) ?? {};
+  const asOf = isStale && heard.update && new Date(heard.update.asOf).toLocaleString();
   const namespaces = new Set([place.namespace, ...[...(live.rows?.values() ?? [])].map(({ namespace }) => namespace)]);
   return (
     <header>
@@ -24,7 +22,7 @@ export function Header({ live, place }: { live: Live; place: Place }): VNode {
           helmq
         </h1>
         <span class="server">{live.vitals?.cluster}</span>
-        {live.rows && <span class={`badge ${label ? 'bad' : 'good'}`}>{label ?? 'Live'}</span>}
+        <span class={`badge ${tone}`}>{label}</span>
         <label class="search">
           <Icon name="search" />
           <input
@@ -35,14 +33,14 @@ export function Header({ live, place }: { live: Live; place: Place }): VNode {
             autocomplete="off"
             spellcheck={false}
             value={place.search ?? ''}
-            onInput={({ currentTarget }) => go({ search: currentTarget.value })}
+            onInput={({ currentTarget }) => filterBy({ search: currentTarget.value })}
           />
           <kbd>/</kbd>
         </label>
         <select
           aria-label="Namespace"
           value={place.namespace ?? ''}
-          onChange={({ currentTarget }) => go({ namespace: currentTarget.value })}
+          onChange={({ currentTarget }) => filterBy({ namespace: currentTarget.value })}
         >
           <option value="">All namespaces</option>
           {[...namespaces]
@@ -67,6 +65,7 @@ export function Header({ live, place }: { live: Live; place: Place }): VNode {
       {advice && (
         <p class="banner" role="alert">
           {advice}
+          {asOf && ` What you see is from ${asOf}.`}
         </p>
       )}
     </header>

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { go } from './place.tsx';
+import { go, noGroup } from './place.tsx';
 
 const shortcuts: [keys: string[], action: string][] = [
   [['j', 'k'], 'Next and previous row, as do the arrow keys'],
@@ -17,7 +17,7 @@ let lastStop: HTMLElement | undefined;
 const find = <T extends HTMLElement>(selector: string): T | null => document.querySelector<T>(selector);
 
 export function showShortcuts(): void {
-  find<HTMLDialogElement>('dialog')?.showModal();
+  find<HTMLDialogElement>('dialog.shortcuts')?.showModal();
 }
 
 export function toggleTheme(): void {
@@ -27,56 +27,91 @@ export function toggleTheme(): void {
   localStorage.setItem('theme', dataset.theme);
 }
 
+export function isListHidden(): boolean {
+  return find('main')?.checkVisibility() === false;
+}
+
 export function closePanel(): void {
+  const stop = presentStop();
   go({ release: undefined });
   // In a narrow window the list is hidden until the panel has gone.
-  requestAnimationFrame(() => lastStop?.focus());
+  requestAnimationFrame(() => stop?.focus());
+}
+
+const stops = (): HTMLElement[] => [...document.querySelectorAll<HTMLElement>('main [data-stop]')];
+
+function presentStop(): HTMLElement | undefined {
+  return lastStop?.isConnected ? lastStop : (find('main a[aria-current="true"]') ?? undefined);
+}
+
+/** A hidden row cannot take the focus, so the place is kept apart from it. */
+function moveTo(stop: HTMLElement | undefined): void {
+  if (!stop) return;
+  lastStop = stop;
+  stop.focus();
+  if (stop.dataset.release && find('#panel')) go({ release: stop.dataset.release });
 }
 
 function step(by: 1 | -1): void {
-  const stops = [...document.querySelectorAll<HTMLElement>('[data-stop]')];
-  const next = stops[lastStop?.isConnected ? stops.indexOf(lastStop) + by : 0] ?? lastStop;
-  next?.focus();
-  if (next?.dataset.release && find('#panel')) go({ release: next.dataset.release });
+  const [all, present] = [stops(), presentStop()];
+  // Going on from "Show more" would skip the rows behind it.
+  if (by === 1 && present?.matches('.more')) return present.click();
+  const next = all[present ? all.indexOf(present) + by : 0];
+  if (!next?.matches('.more') || !isListHidden()) return moveTo(next);
+  if (by === 1) next.click();
+  else moveTo(all[all.indexOf(next) - 1]);
+}
+
+/** The first new row takes the place of the button. */
+function followMore(button: HTMLElement): void {
+  const index = stops().indexOf(button);
+  requestAnimationFrame(() => moveTo(stops()[index]));
 }
 
 function actionFor(key: string, target: HTMLElement): (() => void) | undefined {
   if (target.id === 'search') {
     if (key !== 'ArrowDown' && key !== 'Enter') return key === 'Escape' ? () => target.blur() : undefined;
-    return () => find('[data-stop]')?.focus();
+    return () => moveTo(stops()[0]);
   }
-  if (target.closest('select, dialog')) return undefined;
+  if (target.closest('dialog') || (target.closest('select') && key !== 'Escape')) return undefined;
   // In the panel, the arrows scroll.
   const inList = !target.closest('#panel');
   if (key === 'j' || (key === 'ArrowDown' && inList)) return () => step(1);
   if (key === 'k' || (key === 'ArrowUp' && inList)) return () => step(-1);
   if (key === 'r') {
-    return () => (target.closest('.cause') ?? find('#panel'))?.querySelector<HTMLElement>('[data-redrive]')?.click();
+    return () => (target.closest('.group') ?? find('#panel'))?.querySelector<HTMLElement>('[data-redrive]')?.click();
   }
   if (key === 'Escape' && find('#panel')) return closePanel;
-  const clearFilters = (): void => go({ state: undefined, cause: undefined, search: undefined });
+  const clearFilters = (): void => go({ ...noGroup, search: undefined, namespace: undefined });
   return { Escape: clearFilters, '/': () => find('#search')?.focus(), t: toggleTheme, '?': showShortcuts }[key];
 }
 
 export function listenToKeys(): void {
   addEventListener('keydown', (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || (event.repeat && event.key === 'r')) return;
     const action = actionFor(event.key, event.target as HTMLElement);
     if (action) event.preventDefault();
     action?.();
   });
   addEventListener('focusin', ({ target }) => {
-    if (target instanceof HTMLElement && 'stop' in target.dataset) lastStop = target;
+    if (target instanceof HTMLElement && target.matches('main [data-stop]')) lastStop = target;
   });
-  // Opening a release takes the focus to it, so that Tab and a screen reader go on from there.
-  addEventListener('click', ({ target }) => {
-    if (target instanceof Element && target.closest('a[data-stop]')) setTimeout(() => find('#panel')?.focus(), 50);
-  });
+  addEventListener(
+    'click',
+    ({ target }) => {
+      const stop = target instanceof Element ? target.closest<HTMLElement>('main [data-stop]') : null;
+      if (stop?.matches('.more')) return followMore(stop);
+      if (stop) lastStop = stop;
+      // Opening a release takes the focus to it, so that Tab and a screen reader go on from there.
+      if (stop?.matches(':not(.hold *)')) requestAnimationFrame(() => find('#panel')?.focus());
+    },
+    { capture: true },
+  );
 }
 
 export function Shortcuts(): VNode {
   return (
-    <dialog aria-labelledby="shortcuts" onClick={({ currentTarget }) => currentTarget.close()}>
+    <dialog class="shortcuts" aria-labelledby="shortcuts" onClick={({ currentTarget }) => currentTarget.close()}>
       <h2 id="shortcuts">Keyboard shortcuts</h2>
       <dl>
         {shortcuts.map(([keys, action]) => (

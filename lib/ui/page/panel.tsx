@@ -2,11 +2,16 @@ import type { ComponentChildren, VNode } from 'preact';
 import type { TimelineEntry } from '../../inspect/explanation.ts';
 import type { HealthView, ReleaseDetail } from '../../inspect/release-view.ts';
 import type { Row, Story } from '../protocol.ts';
+import { OrderButton, proposalFor, RedriveButton } from './actions.tsx';
 import { Findings } from './findings.tsx';
+import { Revisions } from './history.tsx';
 import { closePanel } from './keyboard.tsx';
 import { Ago, Icon, StateBadge } from './parts.tsx';
+import { Held } from './pauses.tsx';
 import { healthTones, tones } from './selection.tsx';
-import { useAnswer } from './server.tsx';
+import { pathFor, useAnswer } from './server.tsx';
+
+type FrameProps = Pick<Row, 'kind' | 'namespace' | 'name'> & { badge?: VNode; children: ComponentChildren };
 
 const entryTones: Record<TimelineEntry['type'], string> = {
   failure: 'bad',
@@ -16,42 +21,66 @@ const entryTones: Record<TimelineEntry['type'], string> = {
   revision: 'busy',
 };
 
-function canRedrive({ state }: Row): boolean {
-  return ['Failed', 'Blocked', 'Retrying'].includes(state);
-}
-
-export function Panel({ row, onRedrive }: { row: Row; onRedrive: (rows: Row[]) => void }): VNode {
-  const { value: story, fault } = useAnswer<Story>('story', row);
+function Frame({ kind, namespace, name, badge, children }: FrameProps): VNode {
   return (
     <aside id="panel" aria-labelledby="release-name" tabIndex={-1}>
       <div class="title">
         <div>
-          <p>{row.namespace ? `${row.kind} in ${row.namespace}` : row.kind}</p>
-          <h2 id="release-name">{row.name}</h2>
+          <p>{namespace ? `${kind} in ${namespace}` : kind}</p>
+          <h2 id="release-name">{name}</h2>
         </div>
-        <StateBadge state={row.state} />
-        {canRedrive(row) && (
-          <button class="primary" data-redrive onClick={() => onRedrive([row])}>
-            <Icon name="redrive" /> {row.deadLetter ? 'Redrive' : 'Retry now'}
-          </button>
-        )}
+        {badge}
         <button class="quiet" aria-label="Close" title="Close (Esc)" onClick={closePanel}>
           <Icon name="close" />
         </button>
       </div>
-      {fault && <p class="aside">{fault}</p>}
-      {story && (
-        <>
-          {(!story.detail.failure || story.detail.state === 'Unserved') && (
-            <p class={`verdict ${tones[row.state]}`}>{story.detail.message}</p>
+      {children}
+    </aside>
+  );
+}
+
+export function MissingPanel({ id }: { id: string }): VNode {
+  const [kind = '', namespace = '', name = id] = id.split('/');
+  return (
+    <Frame {...{ kind, namespace, name }}>
+      <p class="verdict idle">
+        helmq no longer has this release: its resource was deleted, or is no longer helmq's. If it is applied again, it
+        shows here. Close this to go back to the list.
+      </p>
+    </Frame>
+  );
+}
+
+export function Panel({ row }: { row: Row }): VNode {
+  const { value: story, fault } = useAnswer<Story>({ path: pathFor('story', { id: row.id }), version: row.version });
+  const { detail, timeline = [] } = story ?? {};
+  const isServed = !['Unserved', 'Disowned'].includes(row.state);
+  return (
+    <Frame kind={row.kind} namespace={row.namespace} name={row.name} badge={<StateBadge state={row.state} />}>
+      {isServed && (
+        <div class="buttons">
+          {(row.canRetry || row.state === 'Retrying') && (
+            <RedriveButton rows={row.canRetry ? [row] : []}>{row.deadLetter ? 'Redrive' : 'Retry now'}</RedriveButton>
           )}
-          {story.detail.failure && <Findings row={row} failure={story.detail.failure} />}
-          {story.detail.health && story.detail.health.status !== 'Healthy' && <Health {...story.detail.health} />}
-          {story.timeline.length > 0 && <Timeline entries={story.timeline} />}
-          <Facts {...story.detail} />
+          {row.revision !== null && <OrderButton proposal={proposalFor('rollback', [row])} />}
+          <OrderButton proposal={proposalFor('pause', [row])} />
+        </div>
+      )}
+      <Held row={row} />
+      {fault && <p class="aside">{fault}</p>}
+      {detail && (
+        <>
+          {(!detail.failure || detail.state === 'Unserved') && !row.rollback && (
+            <p class={`verdict ${tones[row.state]}`}>{detail.message}</p>
+          )}
+          {detail.failure && <Findings row={row} failure={detail.failure} />}
+          {detail.health && detail.health.status !== 'Healthy' && <Health {...detail.health} />}
+          {row.revision !== null && <Revisions row={row} />}
+          {timeline.length > 0 && <Timeline entries={timeline} />}
+          <Facts {...detail} />
         </>
       )}
-    </aside>
+    </Frame>
   );
 }
 

@@ -1,5 +1,5 @@
 import { createContext, type VNode } from 'preact';
-import { useContext } from 'preact/hooks';
+import { useContext, useState } from 'preact/hooks';
 import type { Phase } from '../../inspect/release-view.ts';
 import type { Row } from '../protocol.ts';
 import { healthTones, tones } from './selection.tsx';
@@ -39,7 +39,45 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export function Asides({ texts }: { texts: string[] }): VNode {
+  return (
+    <>
+      {texts.map((text) => (
+        <p key={text} class="aside">
+          {text}
+        </p>
+      ))}
+    </>
+  );
+}
+
+interface FirstFewProps<T> {
+  items: T[];
+  noun: string;
+  count?: number;
+  draw: (item: T) => VNode;
+}
+
+/** A list that grows by at most a hundred items at a time. */
+export function FirstFew<T>({ items, noun, count = 4, draw }: FirstFewProps<T>): VNode {
+  const [limit, setLimit] = useState(count);
+  const more = Math.min(100, items.length - limit);
+  return (
+    <>
+      <ul>{items.slice(0, limit).map(draw)}</ul>
+      {more > 0 && (
+        <button class="more" data-stop onClick={() => setLimit(limit + 100)}>
+          Show {counted(more, `more ${noun}`)}
+        </button>
+      )}
+    </>
+  );
+}
+
 const icons = {
+  pause: 'M5.5 3v10M10.5 3v10',
+  resume: 'M4.5 2.5v11l8.5-5.5z',
+  rollback: 'M5.5 2.5l-3 3 3 3M2.5 5.5h7a4 4 0 0 1 0 8H6',
   redrive: 'M13.5 8a5.5 5.5 0 1 1-1.7-4M12.5 1.5v3h-3',
   close: 'M4 4l8 8M12 4l-8 8',
   search: 'M11 11l3 3M7 12A5 5 0 1 0 7 2a5 5 0 0 0 0 10',

@@ -6,26 +6,80 @@ export interface Place {
   namespace?: string;
   search?: string;
   cause?: string;
+  /** A pause, or the hold after a rollback. */
+  hold?: string;
   release?: string;
 }
 
-function current(): Place {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+/** What an entry of the browser's history remembers. */
+interface Entry {
+  /** The address of the entry before it. */
+  from?: string;
 }
 
-export function hrefTo(place: Place): string {
-  const given = Object.entries(place).filter((entry): entry is [string, string] => Boolean(entry[1]));
-  return `#${new URLSearchParams(given)}`;
+const fields = ['namespace', 'state', 'search', 'cause', 'hold', 'release'] as const;
+
+/** For a change that picks another group of releases. */
+export const noGroup: Place = { state: undefined, cause: undefined, hold: undefined };
+
+let place = placeIn(location.hash);
+let onChange = (): void => {};
+/** The browser goes back later than it is asked to, and the next change of the address has to wait for that. */
+let writing = Promise.resolve();
+let onReturn: (() => void) | undefined;
+
+function placeIn(hash: string): Place {
+  return Object.fromEntries(new URLSearchParams(hash.slice(1)));
+}
+
+export function hrefTo(to: Place): string {
+  return `#${new URLSearchParams(fields.flatMap((field) => (to[field] ? [[field, to[field]]] : [])))}`;
+}
+
+/** Typing on, and going from one release to another or to none, are no steps for Back to undo. */
+function isStep(from: Place, to: Place): boolean {
+  return fields.some(
+    (field) => (from[field] || '') !== (to[field] || '') && !(from[field] && ['search', 'release'].includes(field)),
+  );
 }
 
 export function go(change: Place): void {
-  location.replace(hrefTo({ ...current(), ...change }));
-  // The browser's own event comes later, and a key that is typed before it would be lost.
-  dispatchEvent(new HashChangeEvent('hashchange'));
+  const [from, to] = [place, { ...place, ...change }];
+  if (hrefTo(from) === hrefTo(to)) return;
+  place = to;
+  onChange();
+  writing = writing.then(async () => {
+    const entry = history.state as Entry | null;
+    if (isStep(from, to)) return history.pushState({ from: hrefTo(from) }, '', hrefTo(to));
+    if (entry?.from !== hrefTo(to)) return history.replaceState(entry, '', hrefTo(to));
+    // Two entries in a row would be the same.
+    await new Promise<void>((resolve) => {
+      onReturn = resolve;
+      history.back();
+    });
+  });
+}
+
+export function listenToAddress(): void {
+  addEventListener('popstate', () => {
+    if (onReturn) onReturn();
+    else place = placeIn(location.hash);
+    onReturn = undefined;
+    onChange();
+  });
+  addEventListener('click', (event) => {
+    const link = event.target instanceof Element ? event.target.closest<HTMLAnchorElement>('a[href^="#"]') : null;
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go({ ...Object.fromEntries(fields.map((field) => [field, undefined])), ...placeIn(link.hash) });
+  });
 }
 
 export function usePlace(): Place {
-  const [place, setPlace] = useState(current);
-  useEffect(() => addEventListener('hashchange', () => setPlace(current())), []);
+  const [, setShown] = useState(place);
+  useEffect(() => {
+    onChange = () => setShown(place);
+    onChange();
+  }, []);
   return place;
 }

@@ -3,13 +3,13 @@ import type { Row } from '../protocol.ts';
 import type { Place } from './place.tsx';
 
 /** In the order of the list: those that most need a person come first. */
-export const tones: Record<Phase, 'bad' | 'warn' | 'busy' | 'good' | 'idle'> = {
+export const tones: Record<Phase, 'bad' | 'warn' | 'busy' | 'good' | 'idle' | 'held'> = {
   Failed: 'bad',
   Unserved: 'warn',
   Blocked: 'warn',
   Retrying: 'warn',
-  RolledBack: 'warn',
-  Paused: 'idle',
+  RolledBack: 'held',
+  Paused: 'held',
   Progressing: 'busy',
   Uninstalling: 'busy',
   Ready: 'good',
@@ -26,19 +26,22 @@ export type Cause = NonNullable<Row['deadLetter']> & { rows: Row[] };
 const { compare } = new Intl.Collator('en', { numeric: true });
 
 export function sorted(rows: Iterable<Row>): Row[] {
-  const rank = ({ state, health }: Row): number => states.indexOf(state) * 2 + (health === 'Unhealthy' ? 0 : 1);
+  const rank = ({ state, health, waiting }: Row): number =>
+    states.indexOf(state) * 4 + (health === 'Unhealthy' ? 0 : 2) + (waiting ? 0 : 1);
   return [...rows].sort((a, b) => rank(a) - rank(b) || compare(a.namespace, b.namespace) || compare(a.name, b.name));
 }
 
 /** Those of the namespace that hold every word of the search. */
 export function searched(rows: Row[], { namespace, search = '' }: Place): Row[] {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const hasWords = (row: Row): boolean => {
-    const text =
-      `${row.kind} ${row.namespace}/${row.name} ${row.chart} ${row.message} ${row.health ?? ''}`.toLowerCase();
-    return words.every((word) => text.includes(word));
-  };
-  return rows.filter((row) => (!namespace || row.namespace === namespace) && (words.length === 0 || hasWords(row)));
+  return rows.filter(
+    (row) => (!namespace || row.namespace === namespace) && words.every((word) => row.words.includes(word)),
+  );
+}
+
+/** Unhealthy is counted and chosen as a state is, though a release of any state can be so. */
+export function isIn(state: string, row: Row): boolean {
+  return state === 'Unhealthy' ? row.health === state : row.state === state;
 }
 
 /** The dead letters by cause, the largest group first. */
@@ -52,4 +55,19 @@ export function causesOf(rows: Row[]): Cause[] {
     causes.set(cause.causeId, cause);
   }
   return [...causes.values()].sort((a, b) => b.rows.length - a.rows.length || b.at.localeCompare(a.at));
+}
+
+export function shortName({ namespace, name }: Row): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** The names that resources of more than one kind have. */
+export function sharedNames(rows: Row[]): Set<string> {
+  const seen = new Set<string>();
+  return new Set(rows.map(shortName).filter((name) => seen.size === seen.add(name).size));
+}
+
+/** `apps/web and 2 more` */
+export function andMore(first: string, count: number): string {
+  return count > 1 ? `${first} and ${(count - 1).toLocaleString('en')} more` : first;
 }

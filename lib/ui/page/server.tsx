@@ -1,92 +1,93 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { RedriveResult, Row, Update, Vitals } from '../protocol.ts';
 
-export interface Live {
-  /** Undefined until the first update. */
-  rows?: Map<string, Row>;
-  vitals?: Vitals;
-  link: 'live' | 'lost' | 'expired';
-}
+const askAgainMs = 300;
+/** The server answers at once, if only to say that it needs longer. */
+const patienceMs = 20_000;
+const authorization = `Bearer ${new URLSearchParams(location.search).get('token')}`;
 
-const reconnectMs = 1500;
-const headers = { authorization: `Bearer ${new URLSearchParams(location.search).get('token')}` };
+export const restartAdvice = 'If it has stopped, start it again and open the address that it prints.';
+export const expiredAdvice = 'helmq ui was started again. Open the new address that it printed.';
 
-class Expired extends Error {}
+export class Expired extends Error {}
+export class NoAnswer extends Error {}
 
-async function call(path: string, init?: RequestInit): Promise<Response> {
-  const response = await fetch(path, { ...init, headers });
-  if (response.ok) return response;
-  throw new (response.status === 401 ? Expired : Error)(await response.text());
-}
-
-export async function redrive(ids: string[]): Promise<RedriveResult> {
+/** Resolves with undefined if the answer is not ready. */
+export async function call<T>(
+  path: string,
+  { key, body }: { key?: string; body?: string } = {},
+): Promise<T | undefined> {
+  const headers = { authorization, ...(key && { 'idempotency-key': key }) };
+  let response: Response;
+  let text: string;
   try {
-    return (await (
-      await call('/api/redrive', { method: 'POST', body: JSON.stringify({ ids }) })
-    ).json()) as RedriveResult;
-  } catch (error) {
-    return { redriven: 0, fault: (error as Error).message };
+    const signal = AbortSignal.timeout(patienceMs);
+    response = await fetch(path, { method: body ? 'POST' : 'GET', body, headers, signal });
+    text = await response.text();
+  } catch {
+    throw new NoAnswer(`helmq ui does not answer. ${restartAdvice}`);
   }
+  if (!response.ok) throw response.status === 401 ? new Expired(expiredAdvice) : new Error(text);
+  return response.status === 202 ? undefined : (JSON.parse(text) as T);
 }
 
-/** EventSource can send no token in a header. */
-async function* updates(): AsyncIterable<Update> {
-  const reader = (await call('/api/updates')).body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = '';
-  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
-    const lines = (rest + chunk.value).split('\n');
-    rest = lines.pop() ?? '';
-    for (const line of lines) yield JSON.parse(line) as Update;
-  }
+export function delay(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-export function useLive(): Live {
-  const [live, setLive] = useState<Live>({ link: 'live' });
-  useEffect(() => {
-    const follow = async (): Promise<void> => {
-      let rows = new Map<string, Row>();
-      for await (const { changed, removed, vitals } of updates()) {
-        rows = new Map(rows);
-        for (const row of changed) rows.set(row.id, row);
-        for (const id of removed) rows.delete(id);
-        setLive({ rows, vitals, link: 'live' });
-      }
-    };
-    const connect = async (): Promise<void> => {
-      const isExpired = await follow().catch((error: unknown) => error instanceof Expired);
-      setLive((last) => ({ ...last, link: isExpired ? 'expired' : 'lost' }));
-      if (!isExpired) setTimeout(() => void connect(), reconnectMs);
-    };
-    void connect();
-  }, []);
-  return live;
+/** Asks until the answer is ready. The server does the work once. */
+export async function ask<T>(path: string, body?: string, signal?: AbortSignal): Promise<T> {
+  const key = crypto.randomUUID();
+  for (;;) {
+    signal?.throwIfAborted();
+    const answer = await call<T>(path, { key, body });
+    if (answer !== undefined) return answer;
+    await delay(askAgainMs);
+  }
 }
 
 export interface Answer<T> {
   value?: T;
   fault?: string;
-  /** The row's version that it was asked for. */
+  /** The version that it was asked for. */
   version?: string;
 }
 
-/** Asks about a release, and again when it changes. The last answer stays until the next has come. */
-export function useAnswer<T>(topic: 'story' | 'explanation', { id, version }: Row, delayMs = 0): Answer<T> {
+export interface Question {
+  path: string;
+  body?: string;
+  /** It is asked again when this changes. */
+  version?: string;
+  delayMs?: number;
+}
+
+// Someone who is stepping through the list asks for no chart to be rendered, and no history to be read.
+export const settleMs = 200;
+const retryMs = 5000;
+
+export function pathFor(topic: string, query: Record<string, string>): string {
+  return `/api/${topic}?${new URLSearchParams(query)}`;
+}
+
+/** The last answer stays until the next has come. After a fault it asks again by itself. */
+export function useAnswer<T>({ path, body, version, delayMs = 0 }: Question): Answer<T> {
   const [answer, setAnswer] = useState<Answer<T>>({});
   useEffect(() => {
     const stale = new AbortController();
-    const ask = async (): Promise<void> => {
+    const run = async (): Promise<void> => {
       try {
-        const response = await call(`/api/${topic}?${new URLSearchParams({ id })}`, { signal: stale.signal });
-        setAnswer({ value: (await response.json()) as T, version });
+        const value = await ask<T>(path, body, stale.signal);
+        if (!stale.signal.aborted) setAnswer({ value, version });
       } catch (error) {
-        if (!stale.signal.aborted) setAnswer({ fault: (error as Error).message, version });
+        if (stale.signal.aborted) return;
+        setAnswer({ fault: (error as Error).message, version });
+        timer = setTimeout(() => void run(), retryMs);
       }
     };
-    const timer = setTimeout(() => void ask(), delayMs);
+    let timer = setTimeout(() => void run(), delayMs);
     return () => {
       clearTimeout(timer);
       stale.abort();
     };
-  }, [topic, id, version, delayMs]);
+  }, [path, body, version, delayMs]);
   return answer;
 }

@@ -1,0 +1,57 @@
+// The buttons that change something.
+import { type ComponentChildren, createContext, type VNode } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { OrderRequest, Row } from '../protocol.ts';
+import { Icon } from './parts.tsx';
+import { andMore, shortName } from './selection.tsx';
+
+/** An order that is yet to be confirmed. */
+export interface Proposal {
+  subject: string;
+  request: OrderRequest & { action: keyof typeof verbs };
+}
+
+export const verbs = { pause: 'Pause', resume: 'Resume', rollback: 'Roll back' };
+
+export const Actions = createContext<{
+  /** False while the page is out of date. */
+  canAct: boolean;
+  propose: (proposal: Proposal) => void;
+  redrive: (rows: Row[]) => void;
+}>({ canAct: false, propose() {}, redrive() {} });
+
+export function proposalFor(action: keyof typeof verbs, rows: Row[]): Proposal {
+  const subject = rows[0] ? andMore(shortName(rows[0]), rows.length) : 'no release';
+  return { subject, request: { action, ids: rows.map(({ id }) => id) } };
+}
+
+interface ButtonProps {
+  label?: string;
+  children?: ComponentChildren;
+}
+
+export function OrderButton({ proposal, label, children }: ButtonProps & { proposal: Proposal }): VNode {
+  const { canAct, propose } = useContext(Actions);
+  const { action } = proposal.request;
+  return (
+    <button aria-label={label} aria-haspopup="dialog" aria-disabled={!canAct} onClick={() => propose(proposal)}>
+      <Icon name={action} /> {children ?? verbs[action]}
+    </button>
+  );
+}
+
+/** It is never `disabled`, which would take the focus from it and send the next key elsewhere. */
+export function RedriveButton({ rows, label, children }: ButtonProps & { rows: Row[] }): VNode {
+  const { canAct, redrive } = useContext(Actions);
+  return (
+    <button
+      data-redrive
+      aria-label={label}
+      aria-disabled={!canAct || rows.length === 0}
+      // The second click of a double click may land on what has moved here since the first.
+      onClick={({ detail }) => detail < 2 && redrive(rows)}
+    >
+      <Icon name="redrive" /> {children}
+    </button>
+  );
+}

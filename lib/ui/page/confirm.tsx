@@ -1,0 +1,134 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import type { OrderRequest, OrderResult } from '../protocol.ts';
+import { type Proposal, verbs } from './actions.tsx';
+import { describeWaiting } from './holds.tsx';
+import type { Live } from './live.tsx';
+import { delayOf, outcomesOf } from './outcomes.tsx';
+import { counted } from './parts.tsx';
+import { andMore } from './selection.tsx';
+import { useAnswer } from './server.tsx';
+import { troubleOf } from './trouble.tsx';
+
+interface Props {
+  proposal: Proposal;
+  live: Live;
+  onConfirm: (request: OrderRequest) => void;
+  onClose: () => void;
+}
+
+const effects = {
+  pause:
+    'helmq will not install, upgrade, repair or uninstall what is paused. A rollout under way ends, and a rollback still works.',
+  resume: 'What is resumed follows its resource again, so whatever has waited is rolled out at once.',
+  rollback:
+    'The rollback runs its hooks and makes a new revision. A release then holds there until its chart or values change, or it is resumed.',
+};
+
+const durations = {
+  '': 'Until it is resumed',
+  '15m': '15 minutes',
+  '1h': '1 hour',
+  '4h': '4 hours',
+  '12h': '12 hours',
+  '24h': '1 day',
+  '72h': '3 days',
+};
+
+const namesShown = 5;
+
+/** A rollback goes to the revisions that were shown, whatever has happened since. */
+function agreedTo(request: OrderRequest, { steps }: OrderResult): OrderRequest {
+  if (request.action !== 'rollback') return request;
+  const revisions = Object.fromEntries(steps.flatMap(({ id, to }) => (to ? [[id, to]] : [])));
+  return { ...request, ids: Object.keys(revisions), revisions };
+}
+
+/** Shows the server's own plan for an order, and asks for a reason. */
+export function Confirm({ proposal: { subject, request }, live, onConfirm, onClose }: Props): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const body = useMemo(() => JSON.stringify(request), [request]);
+  const { value: plan, fault } = useAnswer<OrderResult>({ path: '/api/plan', body });
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const { action, all } = request;
+  const { isStale, advice } = troubleOf(live) ?? {};
+  const changed = plan?.steps.filter(({ effect }) => effect === 'change') ?? [];
+  const isReady = plan && !isStale && changed.length + plan.wide.length > 0;
+  const waiting =
+    action === 'resume' ? changed.flatMap(({ id }) => live.rows?.get(id) ?? []).filter((row) => row.waiting) : [];
+  const warning = fault ?? (isStale ? advice : delayOf(live.vitals));
+
+  const submit = (form: HTMLFormElement): void => {
+    if (!isReady) return;
+    const { reason, duration } = Object.fromEntries(new FormData(form)) as Record<string, string>;
+    onConfirm({ ...agreedTo(request, plan), reason: reason || undefined, duration: duration || undefined });
+    dialog.current?.close();
+  };
+
+  return (
+    <dialog ref={dialog} class="confirm" aria-labelledby="confirm" onClose={onClose}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          submit(event.currentTarget);
+        }}
+      >
+        <h2 id="confirm">
+          {verbs[action]} {subject}?
+        </h2>
+        <p>
+          {effects[action]}
+          {all && action === 'pause' && ' Resources that are made later are paused too.'}
+        </p>
+        {plan ? <Plan plan={plan} /> : !fault && <p class="aside">Working out what would happen…</p>}
+        {waiting.length > 0 && <p class="hint behind">{describeWaiting(waiting)}</p>}
+        {warning && <p class="verdict warn">{warning}</p>}
+        <label>
+          Reason
+          <input name="reason" maxLength={300} autocomplete="off" placeholder="For whoever looks next" autofocus />
+        </label>
+        {action === 'pause' && (
+          <label>
+            For how long
+            <select name="duration">
+              {Object.entries(durations).map(([value, text]) => (
+                <option key={value} value={value}>
+                  {text}
+                </option>
+              ))}
+            </select>
+          </label>
+        )}
+        <div class="buttons">
+          <button type="button" onClick={() => dialog.current?.close()}>
+            Cancel
+          </button>
+          {/* The second click of a double click on the button that opened this is no consent. */}
+          <button class="primary" disabled={!isReady} onClick={(event) => event.detail > 1 && event.preventDefault()}>
+            {verbs[action]}
+            {changed.length > 1 && ` ${counted(changed.length, 'release')}`}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}
+
+function Plan({ plan }: { plan: OrderResult }): VNode {
+  return (
+    <ul class="plan" tabIndex={0} aria-label="What will happen">
+      {plan.wide.map((line) => (
+        <li key={line}>
+          <b>{line}</b>
+        </li>
+      ))}
+      {outcomesOf(plan).map(({ names, outcome, effect }) => (
+        <li key={outcome} class={effect}>
+          <b>{andMore(names.slice(0, namesShown).join(', '), names.length - namesShown + 1)}</b>:{' '}
+          {effect === 'change' && 'will be '}
+          {outcome}
+        </li>
+      ))}
+    </ul>
+  );
+}

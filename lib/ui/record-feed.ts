@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode } from '../kube/error.ts';
+import { watchObjects } from '../kube/watch.ts';
+import type { ReleaseRecord } from '../records/record.ts';
+import { readable, type RecordStore } from '../records/store.ts';
+
+interface Listener {
+  put(found: ReleaseRecord): void;
+  remove(found: ReleaseRecord): void;
+  /** After a list: no others exist. */
+  keepOnly(all: ReleaseRecord[]): void;
+}
+
+// A dead watch is as silent as a quiet one. So each is short, and its end on time proves that nothing was missed.
+const watchSeconds = 4;
+const relistMs = 1000;
+
+/** Follows the records, and knows how late it may be. */
+export class RecordFeed {
+  /** The listener has been told of all that happened up to this time. */
+  asOf = 0;
+  /** What broke the watch, until the records have been listed again. */
+  error?: unknown;
+  readonly #store: RecordStore;
+  readonly #listener: Listener;
+
+  constructor(store: RecordStore, listener: Listener) {
+    this.#store = store;
+    this.#listener = listener;
+  }
+
+  /** Resolves once it has listed the records. It keeps up with them until the signal fires. */
+  async start(signal: AbortSignal): Promise<void> {
+    void this.#follow(await this.#list(), signal);
+  }
+
+  async #list(): Promise<string> {
+    const startedAt = Date.now();
+    const pages = await Array.fromAsync(this.#store.kube.pages<ReleaseRecord>(this.#store.addressOf()));
+    const all = pages.flatMap(({ items }) => items.map(readable));
+    for (const found of all) this.#listener.put(found);
+    this.#listener.keepOnly(all);
+    this.asOf = startedAt;
+    this.error = undefined;
+    return pages[0]?.metadata.resourceVersion ?? '';
+  }
+
+  async #follow(listed: string, signal: AbortSignal): Promise<void> {
+    for (let version: string | undefined = listed; !signal.aborted;) {
+      const startedAt = Date.now();
+      try {
+        version = await this.#watch(version ?? (await this.#list()));
+      } catch (error) {
+        version = undefined;
+        if (!hasCode(error, 410)) this.error = error;
+      }
+      await sleep(Math.max(0, startedAt + relistMs - Date.now()), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** Resolves with the version to go on from. */
+  async #watch(from: string): Promise<string> {
+    const startedAt = Date.now();
+    const options = { resourceVersion: from, timeoutSeconds: watchSeconds };
+    let version = from;
+    for await (const { type, object } of watchObjects<ReleaseRecord>(
+      this.#store.kube,
+      this.#store.addressOf(),
+      options,
+    )) {
+      if (type === 'DELETED') this.#listener.remove(object);
+      else if (type !== 'BOOKMARK') this.#listener.put(readable(object));
+      version = object.metadata.resourceVersion ?? version;
+    }
+    // After this machine has slept, the end that is read now is an old one.
+    this.asOf = Math.min(Date.now(), startedAt + watchSeconds * 1000);
+    return version;
+  }
+}
