@@ -88,7 +88,7 @@ test('every pause shows with what waits behind it, and each can be ended', async
   await page.getByLabel('For how long').selectOption('4 hours');
   await confirm(page, 'Pause');
   await shows('td.state', ['Paused', 'Ready']);
-  await says('.hold', /web.*Paused by admin .*, ends in 3h · migration.*Nothing waits/);
+  await says('.hold', /web.*Paused by admin .*, ends in 4h · migration.*Nothing waits/);
 
   await click('Pause the namespace');
   await says('dialog.confirm', /Resources that are made later are paused too/);
@@ -97,11 +97,11 @@ test('every pause shows with what waits behind it, and each can be ended', async
   await cluster.patch(shop, { spec: { set: { size: 'large' } } });
   await cluster.apply(helmChart(ns, 'later', echoChart));
   await shows('.hold a', [`The namespace ${ns}`, `${ns}/web`]);
-  await says('.hold:first-child .behind', /later waits an install[^]*shop waits an upgrade: .*spec\.set/);
+  await says('.hold:first-child .behind', /later awaits an install[^]*shop awaits an upgrade: .*spec\.set/);
   assert.deepEqual(await valuesOf(ns, 'shop'), {});
 
   await click(`Resume the namespace ${ns}`);
-  await says('dialog.confirm', /later, .*shop, .*web: will be resumed[^]*later waits an install/);
+  await says('dialog.confirm', /later, .*shop, .*web: will be resumed[^]*later awaits an install/);
   await confirm(page, 'Resume 3 releases');
   await shows('td.state', ['Ready', 'Ready', 'Ready']);
   await cluster.ready(shop, 2);

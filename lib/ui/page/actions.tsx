@@ -40,6 +40,17 @@ export function OrderButton({ proposal, label, children }: ButtonProps & { propo
   );
 }
 
+let lastClick: MouseEvent | undefined;
+
+/** A click where the last one just was may land on a row that has moved there since. */
+function isSecondClick(click: MouseEvent): boolean {
+  const last = lastClick;
+  // A key's click has no count, and no place.
+  if (click.detail === 0) return false;
+  lastClick = click;
+  return !!last && click.timeStamp - last.timeStamp < 1500 && Math.hypot(click.x - last.x, click.y - last.y) < 12;
+}
+
 /** It is never `disabled`, which would take the focus from it and send the next key elsewhere. */
 export function RedriveButton({ rows, label, children }: ButtonProps & { rows: Row[] }): VNode {
   const { canAct, redrive } = useContext(Actions);
@@ -48,8 +59,7 @@ export function RedriveButton({ rows, label, children }: ButtonProps & { rows: R
       data-redrive
       aria-label={label}
       aria-disabled={!canAct || rows.length === 0}
-      // The second click of a double click may land on what has moved here since the first.
-      onClick={({ detail }) => detail < 2 && redrive(rows)}
+      onClick={(event) => !isSecondClick(event) && redrive(rows)}
     >
       <Icon name="redrive" /> {children}
     </button>

@@ -47,7 +47,9 @@ export function describeWaiting(waiting: Row[]): string {
   const groups = [...Map.groupBy(waiting, (row) => row.waiting)].sort(([, a], [, b]) => b.length - a.length);
   const lines = groups
     .slice(0, 3)
-    .map(([what, rows]) => `For ${andMore(shortName(rows[0]!), rows.length)} waits ${what}`);
+    .map(
+      ([what, rows]) => `${andMore(shortName(rows[0]!), rows.length)} ${rows.length > 1 ? 'await' : 'awaits'} ${what}`,
+    );
   const rest = groups.slice(3).reduce((sum, [, rows]) => sum + rows.length, 0);
   if (rest > 0) lines.push(`Something else waits for ${counted(rest, 'more release')}`);
   return lines.join('\n') || 'Nothing waits behind it.';

@@ -19,7 +19,7 @@ export function Ago({ at }: { at: string | null }): VNode | null {
   if (!at) return null;
   const seconds = (Date.now() - Date.parse(at)) / 1000;
   const [unit, size] = units.find(([, length]) => Math.abs(seconds) >= length) ?? units[3];
-  const span = `${Math.floor(Math.abs(seconds) / size)}${unit}`;
+  const span = `${(seconds > 0 ? Math.floor : Math.round)(Math.abs(seconds) / size)}${unit}`;
   return (
     <time dateTime={at} title={new Date(at).toLocaleString()}>
       {Math.abs(seconds) < 5 ? 'now' : seconds > 0 ? `${span} ago` : `in ${span}`}
