@@ -3,12 +3,12 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { KubeClient } from '../../lib/kube/client.ts';
 import { pendingRetry } from '../../lib/records/published.ts';
 import { RecordStore } from '../../lib/records/store.ts';
 import { parseSettings } from '../../lib/settings/settings.ts';
 import { startUi } from '../../lib/ui/server.ts';
 import { startApiProxy } from '../support/api-proxy.ts';
-import { KubeClient } from '../../lib/kube/client.ts';
 import { eventually, useCluster } from '../support/cluster.ts';
 import { startHelmqRun } from '../support/helmq-process.ts';
 import { beat, createRecords, usePages } from '../support/page.ts';
@@ -131,9 +131,9 @@ test('helmq that was stopped, has gone quiet or cannot reach its queue is not Li
   });
   assert.equal(next, 'Not running');
 
-  await beat(cluster, 'helmq-system', 50_000);
+  await beat(cluster, 'helmq-system', { ageMs: 46_000 });
   await badge('No heartbeat');
-  await beat(cluster, 'helmq-system', 0, { queue: 'cannot send to the work queue' });
+  await beat(cluster, 'helmq-system', { faults: { queue: 'cannot send to the work queue' } });
   await badge('Not working');
 });
 

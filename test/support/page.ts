@@ -76,8 +76,8 @@ export function createRecords(cluster: TestCluster, namespace: string, records: 
   });
 }
 
-/** Writes a heartbeat for such a namespace. */
-export function beat(cluster: TestCluster, namespace: string, ageMs = 0, faults = {}) {
+/** Writes a heartbeat for such a namespace. By default it is dated ahead, so that it outlasts a slow test. */
+export function beat(cluster: TestCluster, namespace: string, { ageMs = -600_000, faults = {} } = {}) {
   const heartbeat: Obj = { formatVersion: 1, at: new Date(Date.now() - ageMs).toISOString(), faults };
   return writeHeartbeat(new RecordStore(cluster.kube, namespace), heartbeat);
 }

@@ -9,7 +9,7 @@ export function addUiCommand(program: Command): void {
     .command('ui')
     .summary('serve a live page of releases and dead letters')
     .description(
-      "Serves a live page of every namespace's releases and dead letters on 127.0.0.1, with your kubeconfig's rights, and prints its address.",
+      "Serves a live page of every namespace's releases and dead letters on 127.0.0.1, with your kubeconfig's rights, and prints its address. From it you can redrive, pause, resume and roll back.",
     )
     .option('--port <number>', 'the port to listen on (default: any free one)', portNumber)
     .addHelpText('after', examples('helmq ui', 'helmq ui --context production --port 8080'))
