@@ -72,9 +72,10 @@ test('a frozen API server makes the page out of date, and a redrive is not left 
 
 test('a watch that has gone silent makes the page out of date, though all else answers', async (t) => {
   const { namespace } = await scene();
-  let silence: PromiseWithResolvers<void> | undefined;
+  const silence = Promise.withResolvers<void>();
+  let isSilent = false;
   const proxy = await startApiProxy(cluster.kube.connection, undefined, async ({ path }) => {
-    if (path.endsWith('releaserecords')) await silence?.promise;
+    if (isSilent && path.endsWith('releaserecords')) await silence.promise;
   });
   const kube = KubeClient.connect(proxy.connection);
   await beat(cluster, namespace);
@@ -83,7 +84,7 @@ test('a watch that has gone silent makes the page out of date, though all else a
   const { badge, shows } = await visit(t, ui.url);
   await badge('Live');
 
-  silence = Promise.withResolvers();
+  isSilent = true;
   await badge('Out of date');
   await createRecords(cluster, namespace, [madeUpRecord('apps', 'meanwhile')]);
   await beat(cluster, namespace);

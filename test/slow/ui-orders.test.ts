@@ -110,6 +110,7 @@ test('every pause shows with what waits behind it, and each can be ended', async
   await page.getByRole('combobox', { name: 'Namespace' }).selectOption('');
   await click('Pause the cluster');
   await says('.plan', /^the whole cluster: paused/);
+  await page.locator('dialog .primary:enabled').waitFor();
   await press('Enter');
   await shows('.hold a', ['The whole cluster']);
   assert.deepEqual(

@@ -181,6 +181,18 @@ describe('the page', () => {
     });
   }
 
+  test('an Enter that is held down opens a confirmation, and does not give it', async (t) => {
+    const { page, shows } = await scene(t, 'held', { web: '' });
+    await page.getByRole('button', { name: 'Pause the namespace' }).focus();
+    await page.keyboard.down('Enter');
+    await page.locator('dialog .primary:enabled').waitFor();
+    await page.keyboard.down('Enter');
+    await page.keyboard.up('Enter');
+    await shows('dialog[open] h2', ['Pause the namespace held?']);
+    await page.keyboard.press('Escape');
+    await shows('dialog[open], .notice', []);
+  });
+
   test('the panel says so when its release is deleted', async (t) => {
     const { says, shows, open, click } = await scene(t, 'deleted', { web: '', shop: '' });
     await open('web');

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { OrderRequest, OrderResult } from '../protocol.ts';
 import { type Proposal, verbs } from './actions.tsx';
 import { describeWaiting } from './holds.tsx';
@@ -36,6 +36,8 @@ const durations = {
 };
 
 const namesShown = 5;
+// A second click or Enter that was meant for the button that opened this is no consent.
+const openingMs = 600;
 
 /** A rollback goes to the revisions that were shown, whatever has happened since. */
 function agreedTo(request: OrderRequest, { steps }: OrderResult): OrderRequest {
@@ -49,11 +51,15 @@ export function Confirm({ proposal: { subject, request }, live, onConfirm, onClo
   const dialog = useRef<HTMLDialogElement>(null);
   const body = useMemo(() => JSON.stringify(request), [request]);
   const { value: plan, fault } = useAnswer<OrderResult>({ path: '/api/plan', body });
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const [isOpening, setIsOpening] = useState(true);
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    setTimeout(() => setIsOpening(false), openingMs);
+  }, []);
   const { action, all } = request;
   const { isStale, advice } = troubleOf(live) ?? {};
   const changed = plan?.steps.filter(({ effect }) => effect === 'change') ?? [];
-  const isReady = plan && !isStale && changed.length + plan.wide.length > 0;
+  const isReady = plan && !isOpening && !isStale && changed.length + plan.wide.length > 0;
   const waiting =
     action === 'resume' ? changed.flatMap(({ id }) => live.rows?.get(id) ?? []).filter((row) => row.waiting) : [];
   const warning = fault ?? (isStale ? advice : delayOf(live.vitals));
@@ -68,6 +74,7 @@ export function Confirm({ proposal: { subject, request }, live, onConfirm, onClo
   return (
     <dialog ref={dialog} class="confirm" aria-labelledby="confirm" onClose={onClose}>
       <form
+        onKeyDown={(event) => event.repeat && event.key === 'Enter' && event.preventDefault()}
         onSubmit={(event) => {
           event.preventDefault();
           submit(event.currentTarget);
@@ -103,8 +110,7 @@ export function Confirm({ proposal: { subject, request }, live, onConfirm, onClo
           <button type="button" onClick={() => dialog.current?.close()}>
             Cancel
           </button>
-          {/* The second click of a double click on the button that opened this is no consent. */}
-          <button class="primary" disabled={!isReady} onClick={(event) => event.detail > 1 && event.preventDefault()}>
+          <button class="primary" disabled={!isReady}>
             {verbs[action]}
             {changed.length > 1 && ` ${counted(changed.length, 'release')}`}
           </button>
