@@ -7,6 +7,7 @@ const layers = [
   ['cli'],
   ['ui', 'sandbox'],
   ['hosts'],
+  ['alerts'],
   ['inspect'],
   ['watcher'],
   ['reconcile'],

@@ -4,6 +4,7 @@ import { type Deployment, deploymentVariable } from '../lib/aws/deployment.ts';
 import { createTelemetry } from '../lib/aws/telemetry.ts';
 import { removeScratchFolders } from '../lib/helm/scratch.ts';
 import { lambdaHost } from '../lib/hosts/lambda/host.ts';
+import { lambdaReceivers } from '../lib/hosts/lambda/receivers.ts';
 import { deadLettersHandler } from './dead-letters.ts';
 import { initHandler } from './init.ts';
 import { reconcileHandler } from './reconcile.ts';
@@ -24,7 +25,7 @@ export const reconcile = reconcileHandler(host)
     if (response?.batchItemFailures.length) measure({ UnhandledMessages: response.batchItemFailures.length });
   });
 
-export const watch = watchHandler(host, ({ releases, failing, enqueued }) =>
+export const watch = watchHandler(host, lambdaReceivers(deployment), ({ releases, failing, enqueued }) =>
   measure({ WatcherHeartbeats: 1, Releases: releases, FailingReleases: failing, Enqueued: enqueued }),
 ).use(withRequestId);
 

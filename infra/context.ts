@@ -2,7 +2,8 @@ import { Duration, Fn, Validations } from 'aws-cdk-lib';
 import { SecurityGroup, Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Repository } from 'aws-cdk-lib/aws-ecr';
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
-import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
+import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
+import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import { parseDuration } from '../lib/util/duration.ts';
 import { settingsSchema } from '../lib/settings/settings.ts';
@@ -18,6 +19,9 @@ const items = (text: string): string[] => text.split(',').map((item) => item.tri
 // What cannot be read is passed on as it is, for the construct to refuse by name.
 const number: Reader = (text) => (/^\d+$/.test(text) ? Number(text) : text);
 const boolean: Reader = (text) => ({ true: true, false: false })[text] ?? text;
+
+const secretNamed = (text: string, scope: Construct, id: string): ISecret =>
+  text.startsWith('arn:') ? Secret.fromSecretCompleteArn(scope, id, text) : Secret.fromSecretNameV2(scope, id, text);
 
 const readers: Record<string, Reader> = {
   concurrency: number,
@@ -35,10 +39,16 @@ const readers: Record<string, Reader> = {
     return found;
   },
   environment: (text) => Object.fromEntries(items(text).map((item) => item.split(/=(.*)/s, 2) as [string, string])),
-  kubeconfigSecret: (text, scope) =>
-    text.startsWith('arn:')
-      ? Secret.fromSecretCompleteArn(scope, 'Kubeconfig', text)
-      : Secret.fromSecretNameV2(scope, 'Kubeconfig', text),
+  kubeconfigSecret: (text, scope) => secretNamed(text, scope, 'Kubeconfig'),
+  notifySecret(text, scope) {
+    if (text.includes('://')) throw new Error('notifySecret: must be the name or the ARN of a secret, and not a URL');
+    return secretNamed(text, scope, 'Notify');
+  },
+  notifyTopics: (text, scope) =>
+    items(text).map((arn, index) => {
+      if (!/^arn:[^:]+:sns:/.test(arn)) throw new Error('notifyTopics: must be ARNs of SNS topics, with commas');
+      return Topic.fromTopicArn(scope, `NotifyTopic${index}`, arn);
+    }),
   ecrRepositories: (text, scope) =>
     items(text).map((item, index) =>
       item.startsWith('arn:')

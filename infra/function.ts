@@ -4,6 +4,7 @@ import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import type { Plan } from './plan.ts';
 
@@ -61,11 +62,17 @@ export class ClusterFunction extends Construct {
     this.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], this.logGroup.logGroupArn);
     if (plan.vpc) this.allowAnywhere(networkInterfaceActions, 'Lambda requires it of a function in a VPC.');
     if (plan.cluster) this.#enterEks(plan.cluster);
-    if (plan.kubeconfigSecret) this.#readSecret(plan.kubeconfigSecret);
+    if (plan.kubeconfigSecret) this.allowReading(plan.kubeconfigSecret);
   }
 
   allow(actions: string[], ...resources: string[]): void {
     this.#role.addToPrincipalPolicy(new PolicyStatement({ actions, resources }));
+  }
+
+  allowReading(secret: ISecret): void {
+    // Secrets Manager ends each ARN with six random characters.
+    this.allow(['secretsmanager:GetSecretValue'], secret.secretFullArn ?? `${secret.secretArn}-??????`);
+    secret.encryptionKey?.grantDecrypt(this.#role);
   }
 
   /** For actions that IAM cannot limit to a resource. */
@@ -88,11 +95,5 @@ export class ClusterFunction extends Construct {
       accessPolicies: [{ policyArn, accessScope: { type: 'cluster' } }],
     });
     this.function.node.addDependency(entry);
-  }
-
-  #readSecret(secret: NonNullable<Plan['kubeconfigSecret']>): void {
-    // Secrets Manager ends each ARN with six random characters.
-    this.allow(['secretsmanager:GetSecretValue'], secret.secretFullArn ?? `${secret.secretArn}-??????`);
-    secret.encryptionKey?.grantDecrypt(this.#role);
   }
 }

@@ -4,6 +4,7 @@ import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { type CfnFunction, type IFunction, LayerVersion, RecursiveLoop } from 'aws-cdk-lib/aws-lambda';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
@@ -86,17 +87,21 @@ export class Helmq extends Construct {
     }
   }
 
-  #describe({ cluster, kubeconfigSecret, options, ecrRepositories }: Plan, name: string): string {
+  #describe(plan: Plan, name: string): string {
+    const { cluster, kubeconfigSecret, options, ecrRepositories, notifySecret, notifyTopics, eventsAddr } = plan;
     const { region, urlSuffix } = Stack.of(this);
     const location: ClusterLocation = kubeconfigSecret
-      ? // Secrets Manager misreads a partial ARN whose name ends like "-config".
-        { kubeconfigSecret: kubeconfigSecret.secretFullArn ?? kubeconfigSecret.secretName }
+      ? { kubeconfigSecret: idOf(kubeconfigSecret) }
       : { eks: { name: cluster ?? '', stsHost: `sts.${region}.${urlSuffix}` } };
     return Stack.of(this).toJsonString({
       name,
       cluster: location,
       queues: { queueUrl: this.workQueue.queueUrl, deadLetterUrl: this.deadLetterQueue.queueUrl },
       topicArn: this.topic.topicArn,
+      notify: hasOtherReceivers(plan)
+        ? { secret: notifySecret && idOf(notifySecret), topicArns: notifyTopics.map(({ topicArn }) => topicArn) }
+        : undefined,
+      eventsAddr,
       mayPullFromEcr: ecrRepositories.length > 0,
       options: { ...options, watches: options.watches && shippedWatches },
     } satisfies Deployment);
@@ -140,7 +145,7 @@ export class Helmq extends Construct {
     });
     reconcile.allow([...consuming, 'sqs:GetQueueAttributes', 'sqs:SendMessage'], this.workQueue.queueArn);
     reconcile.allow(['sqs:SendMessage'], this.deadLetterQueue.queueArn);
-    reconcile.allow(['sns:Publish'], this.topic.topicArn);
+    if (!hasOtherReceivers(common.plan)) reconcile.allow(['sns:Publish'], this.topic.topicArn);
     if (ecrRepositories.length > 0) {
       const repositories = ecrRepositories.map(({ repositoryArn }) => repositoryArn);
       reconcile.allow(['ecr:BatchGetImage', 'ecr:GetDownloadUrlForLayer', 'ecr:ListImages'], ...repositories);
@@ -173,6 +178,11 @@ export class Helmq extends Construct {
       },
     );
     watcher.allow(['sqs:SendMessage', 'sqs:GetQueueAttributes'], this.workQueue.queueArn);
+    const { notifySecret, notifyTopics } = common.plan;
+    if (notifySecret) watcher.allowReading(notifySecret);
+    if (hasOtherReceivers(common.plan)) {
+      watcher.allow(['sns:Publish'], ...[this.topic, ...notifyTopics].map(({ topicArn }) => topicArn));
+    }
     return schedule(watcher, Duration.minutes(1), initialised);
   }
 
@@ -186,6 +196,16 @@ export class Helmq extends Construct {
     pass.allow(consuming, this.deadLetterQueue.queueArn);
     return schedule(pass, Duration.millis(common.plan.settings.deadLetterPass), initialised);
   }
+}
+
+/** The watcher then delivers every notice, the topic's too, so that none of the receivers waits for another. */
+function hasOtherReceivers({ notifySecret, notifyTopics }: Plan): boolean {
+  return notifySecret !== undefined || notifyTopics.length > 0;
+}
+
+/** Secrets Manager misreads a partial ARN whose name ends like "-config". */
+function idOf(secret: ISecret): string {
+  return secret.secretFullArn ?? secret.secretName;
 }
 
 function schedule(owner: ClusterFunction, every: Duration, initialised: CustomResource): IFunction {

@@ -3,13 +3,19 @@ import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import * as z from 'zod';
 import { formatDuration } from '../lib/util/duration.ts';
-import { type Options, parseSettings, type Settings, settingsSchema } from '../lib/settings/settings.ts';
+import {
+  deploymentName,
+  type Options,
+  parseSettings,
+  type Settings,
+  settingsSchema,
+} from '../lib/settings/settings.ts';
 import type { HelmqProps, HostingProps } from './props.ts';
 
 const memory = z.int().min(128).max(10_240);
 const orToken = (schema: z.ZodType, fault: string): z.ZodType<string> =>
   z.string().refine((text) => Token.isUnresolved(text) || schema.safeParse(text).success, fault);
-const name = orToken(z.string().regex(/^[0-9A-Za-z][\w-]{0,99}$/), 'must be a name of letters, digits, - and _');
+const name = orToken(deploymentName, 'must be a name of letters, digits, - and _');
 /** An object of the CDK's, known by one member, since the app may have its own copy of the library. */
 const cdkObject = <T>(member: string, type: string): z.ZodType<T> =>
   z.custom<T>((value) => typeof value === 'object' && value !== null && member in value, `must be ${type}`);
@@ -31,6 +37,13 @@ const hostingSchema = z.strictObject({
   environment: z.record(z.string(), z.string()).default({}),
   ecrRepositories: z.array(cdkObject<Given<'ecrRepositories'>[0]>('repositoryArn', 'an IRepository')).default([]),
   email: orToken(z.email(), 'must be an address').optional(),
+  notifySecret: cdkObject<Given<'notifySecret'>>('secretArn', 'an ISecret').optional(),
+  notifyTopics: z.array(cdkObject<Given<'notifyTopics'>[0]>('topicArn', 'an ITopic')).default([]),
+  // It is written into the template, so it may hold no login.
+  eventsAddr: orToken(
+    z.url({ protocol: /^https?$/ }).regex(/^[^@]*$/),
+    'must be an http or https URL with no user name or password',
+  ).optional(),
   logRetention: z.enum(RetentionDays).default(RetentionDays.ONE_MONTH),
 } satisfies Record<keyof HostingProps, z.ZodType>);
 
@@ -65,6 +78,7 @@ function conflictsIn({ settings, ...plan }: Plan): (string | false)[] {
   return [
     !plan.cluster === !plan.kubeconfigSecret && 'give either cluster, for EKS, or kubeconfigSecret',
     !plan.vpc && Boolean(plan.vpcSubnets ?? plan.securityGroups) && 'vpcSubnets and securityGroups need vpc',
+    'HELMQ_NOTIFY' in plan.environment && 'environment: the template would show HELMQ_NOTIFY, so use notifySecret',
     plan.memoryMib < leastMemory &&
       `memoryMib: must be at least ${leastMemory}, which is renderMemoryMib and ${ownMemoryMib} for helmq itself`,
     timeout < leastTime &&

@@ -4,6 +4,7 @@ import type { IRepository } from 'aws-cdk-lib/aws-ecr';
 import type { Architecture } from 'aws-cdk-lib/aws-lambda';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Options } from '../lib/settings/settings.ts';
 
 /** How helmq is hosted, as opposed to how it behaves. */
@@ -39,6 +40,12 @@ export interface HostingProps {
   readonly ecrRepositories?: IRepository[];
   /** An address to subscribe to the topic. */
   readonly email?: string;
+  /** A secret that holds the URLs to post notices to, one on a line. */
+  readonly notifySecret?: ISecret;
+  /** Topics that get each notice, as the stack's own does. */
+  readonly notifyTopics?: ITopic[];
+  /** The URL of Flux's notification-controller, to send it the events of HelmReleases. */
+  readonly eventsAddr?: string;
   /** By default one month. */
   readonly logRetention?: RetentionDays;
 }

@@ -16,6 +16,9 @@ export interface Deployment {
   cluster: ClusterLocation;
   queues: QueueLocation;
   topicArn: string;
+  /** Set if notices go to more than the topic. `secret` names the secret that holds the URLs. */
+  notify?: { secret?: string; topicArns: string[] };
+  eventsAddr?: string;
   mayPullFromEcr: boolean;
   options: Options;
 }

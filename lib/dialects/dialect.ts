@@ -2,7 +2,7 @@ import type { HelmRelease } from '../helm/release.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { KubeObject, ObjectMeta, ResourceType } from '../release/object.ts';
-import type { InstalledRelease } from '../release/observation.ts';
+import type { InstalledRelease, ResourceEvent } from '../release/observation.ts';
 import type { ReleaseSpec, Removal } from '../release/spec.ts';
 import type { ReleaseState, Requests, Revision } from '../release/state.ts';
 
@@ -29,6 +29,15 @@ export interface Survey {
   namesChart?(resource: KubeObject): boolean;
   /** What to know before moving a resource. */
   cautions?(resource: KubeObject): string[];
+}
+
+/** What a pass changed, and the Events that it had besides. Times are in epoch milliseconds. */
+export interface PassResult {
+  before: ReleaseState;
+  after: ReleaseState;
+  events: ResourceEvent[];
+  startedAt: number;
+  now: number;
 }
 
 /** One kind of resource that describes a release. Nothing outside `lib/dialects` knows one from another. */
@@ -71,6 +80,8 @@ export interface Dialect {
   status(resource: KubeObject, state: ReleaseState, now: number): JsonObject;
   /** Writes the status of other objects, such as sources, at the end of a pass. */
   report?(resource: KubeObject, state: ReleaseState, inputs: Inputs, kube: KubeClient): Promise<void>;
+  /** What the peer would tell Flux's notification-controller of a pass, oldest first. */
+  events?(resource: KubeObject, result: PassResult): JsonObject[];
   /** Removes what the peer made for a resource that is being deleted. */
   afterUninstall?(resource: KubeObject, kube: KubeClient): Promise<void>;
 }

@@ -1,3 +1,4 @@
+import { storeNotice } from '../alerts/store-notice.ts';
 import { loadDialects } from '../dialects/dialects.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { Connection } from '../kube/connection.ts';
@@ -8,6 +9,8 @@ import { Sources, type SourcesOptions } from '../sources/sources.ts';
 export interface Environment extends Pick<Services, 'settings' | 'log' | 'notify'>, Omit<SourcesOptions, 'settings'> {
   connection: Connection;
   queues: QueueLocation;
+  /** What has a receiver, and so is left in the cluster to be delivered. */
+  stores?: { notices: boolean; events: boolean };
 }
 
 /** The one place where the parts are put together, in Lambda and locally alike. */
@@ -17,13 +20,18 @@ export async function createServices({
   notify,
   connection,
   queues,
+  stores,
   ...sourceOptions
 }: Environment): Promise<Services> {
   const kube = KubeClient.connect(connection);
   return {
     settings,
     log,
-    notify,
+    async notify(notice, found) {
+      await notify?.(notice, found);
+      if (stores?.notices) await storeNotice(kube, settings.systemNamespace, notice, found);
+    },
+    storesEvents: stores?.events,
     dialects: await loadDialects(settings, kube),
     kube,
     queues: connectQueues(queues),

@@ -17,10 +17,11 @@ import { apiVersionOf, type ObjectMeta, type ResourceType, typeName } from '../r
 import { counted } from '../util/text.ts';
 import type { Settings } from '../settings/settings.ts';
 import { permissionFindings } from './permissions.ts';
+import { receiverFindings } from './receivers.ts';
 import { type Finding, releasesFinding, unservedFindings, watcherFindings, workersFinding } from './vital-signs.ts';
 
 export interface Check extends Finding {
-  name: 'cluster' | 'install' | 'crds' | 'watcher' | 'workers' | 'queues' | 'releases' | 'permissions';
+  name: 'cluster' | 'install' | 'crds' | 'watcher' | 'workers' | 'queues' | 'receivers' | 'releases' | 'permissions';
 }
 
 /** Everything that `helmq doctor` looks at. A check that cannot be made says why, and stops no other. */
@@ -42,6 +43,7 @@ export async function checkUp(records: RecordStore, settings: Settings): Promise
       return workersFinding(await all, unseen, Date.now(), await heartbeat);
     }),
     attempt('queues', 'warning', async () => queueFindings(await heartbeat)),
+    attempt('receivers', 'warning', async () => receiverFindings(await heartbeat.catch(() => undefined), Date.now())),
     attempt('releases', 'error', async () => {
       // The watcher's check reports a heartbeat that cannot be read.
       const [found, known] = await Promise.all([all, heartbeat.catch(() => undefined)]);

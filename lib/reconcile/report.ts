@@ -3,6 +3,8 @@ import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/error.ts';
 import { events } from '../kube/types.ts';
+import { storeOutgoing } from '../records/outgoing.ts';
+import { formatKey } from '../release/key.ts';
 import type { Pass, ResourceEvent } from '../release/observation.ts';
 import { verdictOf } from '../release/verdict.ts';
 import { timestamp } from '../util/duration.ts';
@@ -30,6 +32,7 @@ export async function report(worker: Worker, pass: Pass): Promise<boolean> {
       !observed.isHealthOnly &&
       dialect.report?.(resource, state, clusterInputs(kube, {}, worker.watched), kube),
     Event: () => recordEvents(worker, kube, pass),
+    'events for Flux': async () => services.storesEvents && storeFluxEvents(worker, kube, pass),
   };
   let complete = true;
   for (const [name, task] of Object.entries(tasks)) {
@@ -39,6 +42,15 @@ export async function report(worker: Worker, pass: Pass): Promise<boolean> {
     });
   }
   return complete;
+}
+
+async function storeFluxEvents(worker: Worker, kube: KubeClient, { state, observed }: Pass): Promise<void> {
+  const { dialect, resource, startState, startedAt, lock, records } = worker;
+  const result = { before: startState, after: state, events: observed.events, startedAt, now: Date.now() };
+  const release = formatKey(lock.record.record.key);
+  for (const event of dialect.events?.(resource, result) ?? []) {
+    await storeOutgoing(kube, records.namespace, { type: 'event', at: timestamp(), release, event });
+  }
 }
 
 async function recordEvents(worker: Worker, kube: KubeClient, { state, observed }: Pass): Promise<void> {

@@ -2,6 +2,7 @@ import type { Dialect } from '../dialects/dialect.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Log } from '../log/log.ts';
 import type { Queues } from '../queue/queues.ts';
+import type { ReleaseRecord } from '../records/record.ts';
 import type { CommandName } from '../release/commands.ts';
 import type { Notice } from '../release/notice.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -15,7 +16,10 @@ export interface Services {
   dialects: Dialect[];
   sources: Sources;
   log: Log;
-  notify?: (notice: Notice) => Promise<void>;
+  /** `found` is the release's record as the pass will leave it. */
+  notify?: (notice: Notice, found: ReleaseRecord) => Promise<void>;
+  /** Flux's notification-controller is a receiver. */
+  storesEvents?: boolean;
 }
 
 /** Wraps the carrying out of each command, so that a host that runs many passes can tell which of them are slow. */

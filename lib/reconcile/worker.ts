@@ -10,6 +10,7 @@ import type { Chart, ResolvedChart } from '../release/chart.ts';
 import type { KubeObject } from '../release/object.ts';
 import { type Pass, releaseInHand } from '../release/observation.ts';
 import type { Actor, ReleaseTarget } from '../release/spec.ts';
+import type { ReleaseState } from '../release/state.ts';
 import type { Verdict } from '../release/verdict.ts';
 import { newContext, type RolloutContext } from '../rollout/context.ts';
 import type { Storable } from '../rollout/prepare/revision.ts';
@@ -47,6 +48,9 @@ export class Worker {
   readonly startVersion: string;
   /** The verdict that the last pass left. */
   readonly startVerdict: Verdict;
+  /** The state that the last pass left. */
+  readonly startState: ReleaseState;
+  readonly startedAt = Date.now();
   readonly secrets = new Secrets();
   readonly materials: Materials = {};
   /** Drops a status that is waiting to be written, or awaits one that is on its way. */
@@ -73,6 +77,7 @@ export class Worker {
     this.inputs = clusterInputs(this.kube, this.references, this.watched);
     this.startVersion = lock.record.metadata.resourceVersion ?? '0';
     this.startVerdict = lock.record.record.verdict;
+    this.startState = lock.record.record.state;
   }
 
   get resourceAddress(): Address {

@@ -6,6 +6,15 @@ import type { Settings } from '../settings/settings.ts';
 import { timestamp } from '../util/duration.ts';
 import type { RecordStore } from './store.ts';
 
+/** How a receiver of notices or events is doing. Nothing here shows its address. */
+export interface ReceiverStatus {
+  name: string;
+  waiting: number;
+  /** Why it does not take them. */
+  fault?: string;
+  since?: string;
+}
+
 /** What the watcher says of itself in the cluster, for the commands that look at a running helmq. */
 export interface Heartbeat {
   formatVersion: 1;
@@ -14,6 +23,7 @@ export interface Heartbeat {
   settings: Settings;
   /** The kinds of resource that it serves, those of its watches file among them. */
   kinds: ResourceType[];
+  receivers?: ReceiverStatus[];
   /** Kinds that cannot be watched, with the reason. */
   faults: Record<string, string>;
   /** Kinds of releases' objects that cannot be watched, with the reason. Releases that have any are polled. */

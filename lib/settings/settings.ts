@@ -32,6 +32,9 @@ export const namespacesSchema = z
     'must be names of namespaces, with commas between them',
   );
 
+/** Sets one helmq's notices and metrics apart from another's. */
+export const deploymentName = z.string().regex(/^[0-9A-Za-z][\w-]{0,99}$/);
+
 export const defaultSystemNamespace = 'helmq-system';
 
 /** Every option of the controller, once. The flags of `helmq run` and the construct's props both come from it. */
@@ -63,6 +66,7 @@ export const settingsSchema = z.strictObject({
   slowRetry: duration('15m', 'the pause between attempts once dead-lettered'),
   blockedAlertAfter: duration('15m', 'how long a release may be Blocked before it alerts'),
   unhealthyAlertAfter: duration('5m', 'how long a release may be Unhealthy before it alerts'),
+  notifyWindow: duration('1m', 'how long a notice to a URL waits for others of its cause; 0s for not at all', true),
   waitPollMin: duration('1s', 'the shortest pause between looks at a hook or a rollout'),
   waitPollMax: duration('30s', 'the longest pause between looks at a hook or a rollout'),
   minInterval: duration('30s', "the floor under a resource's interval"),

@@ -14,7 +14,10 @@ import { follow, type WatchedKind } from './follow.ts';
 import { Ledger } from './ledger.ts';
 import { outboxOf } from './outbox.ts';
 
-export type WatcherServices = Pick<Services, 'kube' | 'queues' | 'dialects' | 'settings' | 'log'>;
+export interface WatcherServices extends Pick<Services, 'kube' | 'queues' | 'dialects' | 'settings' | 'log'> {
+  /** For the heartbeat. */
+  receivers?: () => Promise<Heartbeat['receivers']>;
+}
 
 /** How the watcher is doing, at each heartbeat. */
 export interface Pulse {
@@ -24,6 +27,7 @@ export interface Pulse {
   enqueued: number;
   /** Kinds that cannot be watched, with the reason. */
   faults: Record<string, string>;
+  receivers?: Heartbeat['receivers'];
 }
 
 const idleMs = 2000;
@@ -134,7 +138,8 @@ export async function watch(
   const beating = async (): Promise<void> => {
     const records = new RecordStore(kube, settings.systemNamespace);
     for (await until('beat', heartbeatMs); !signal.aborted; await until('beat', heartbeatMs)) {
-      const pulse = { ...ledger.tally, enqueued, faults: Object.fromEntries(faults) };
+      const receivers = await services.receivers?.();
+      const pulse = { ...ledger.tally, enqueued, faults: Object.fromEntries(faults), receivers };
       if (!isSending) pulse.faults.queue = 'cannot send to the work queue';
       try {
         heartbeat = {
@@ -143,6 +148,7 @@ export async function watch(
           queues: services.queues.location,
           settings,
           kinds: services.dialects.map(({ type }) => type),
+          receivers,
           faults: pulse.faults,
           polled: collections.faults,
         };

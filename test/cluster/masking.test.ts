@@ -1,14 +1,25 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { eventsReceiver, noticeReceivers } from '../../lib/alerts/receivers.ts';
+import { jsonLog } from '../../lib/cli/json-log.ts';
 import { browse } from '../../lib/queue/browse.ts';
 import type { Files } from '../support/chart-servers.ts';
 import { helmChart, jobHook, secret } from '../support/charts.ts';
-import { eventually, lastingFailures, type Obj, useCluster } from '../support/cluster.ts';
+import { eventually, lastingFailures, type Obj, type TestCluster, useCluster } from '../support/cluster.ts';
 import { configMap, deployment } from '../support/failure-reports.ts';
 import { useReleases } from '../support/flux.ts';
 import { diff, explain, helmqReading } from '../support/inspect.ts';
+import { startReceiver } from '../support/receivers.ts';
 
-const cluster = useCluster(lastingFailures);
+const [webhook, flux] = [await startReceiver(), await startReceiver()];
+const cluster: TestCluster = useCluster(
+  { ...lastingFailures, notifyWindow: '0s' },
+  {
+    receivers: [...noticeReceivers([webhook.url], 'test'), eventsReceiver(flux.url)],
+    listen: { host: '127.0.0.1', port: 0 },
+    log: jsonLog({ write: (line) => cluster.logs.push(line) }),
+  },
+);
 const scene = useReleases(cluster);
 
 // Every way of quoting changes its middle and leaves its ends, so a search for the ends finds them all.
@@ -241,5 +252,24 @@ describe('nor does helmq write it in', () => {
       assert.ok(entries.length >= count, `there are ${entries.length} ${where}`);
       for (const entry of entries) assertMasked(entry, where);
     }
+  });
+
+  test('any posted notice, event for Flux, line of the JSON log or metric', async () => {
+    const count = failures.length + 2;
+    await eventually(
+      () => webhook.accepted.flatMap(({ releases }) => releases).length >= count && flux.accepted.length >= 2,
+    );
+    const places = {
+      notices: webhook.accepted,
+      events: flux.accepted,
+      log: cluster.logs.map((line) => JSON.parse(line)),
+    };
+    for (const [where, entries] of Object.entries(places)) {
+      assert.match(JSON.stringify(entries), /iterate over \*\*\*/, where);
+      for (const entry of entries) assertMasked(entry, where);
+    }
+    const metrics = await (await fetch(`${cluster.controller!.url}/metrics`)).text();
+    assert.ok(metrics.match(/^helmq_release_failing\{/gm)!.length >= count);
+    assertMasked(metrics, 'the metrics');
   });
 });

@@ -134,6 +134,30 @@ test('a kubeconfig, a VPC, ECR and the rest are context keys too', () => {
   assert.match(warnings[0], /Echo read \$UNSET, which the environment prop does not set/);
 });
 
+test('with other receivers, the watcher alone may read their secret and publish', () => {
+  const topic = 'arn:aws:sns:eu-west-1:111122223333:pager';
+  const eventsAddr = 'http://flux.example.internal/';
+  const { deployment, grants, fn } = synthesised({
+    cluster: 'demo',
+    notifySecret: 'helmq/urls',
+    notifyTopics: topic,
+    eventsAddr,
+  });
+  assert.deepEqual(
+    [deployment.notify, deployment.eventsAddr],
+    [{ secret: 'helmq/urls', topicArns: [topic] }, eventsAddr],
+  );
+  const telling = grants.filter(({ action }) => /^(sns|secretsmanager):/.test(action));
+  assert.deepEqual(
+    telling.filter(({ role }) => !fn('watch').Role.endsWith(role)),
+    [],
+  );
+  assert.deepEqual(
+    telling.map(({ resource }) => resource.replace(/.*:secret:/, '')).sort(),
+    [deployment.topicArn, topic, 'helmq/urls-??????'].sort(),
+  );
+});
+
 test('cdk-nag would stop a finding that is not acknowledged', (t) => {
   t.mock.method(console, 'error', () => {});
   assert.throws(
@@ -155,6 +179,9 @@ test('a bad prop is refused by name', () => {
     [{ renderMemoryMib: 2000 }, /memoryMib: must be at least 2384/],
     [{ deadLetterPass: '30s' }, /deadLetterPass: must be whole minutes/],
     [{ securityGroups: [] }, /securityGroups need vpc/],
+    [{ notifySecret: 'urls' }, /notifySecret: must be an ISecret/],
+    [{ environment: { HELMQ_NOTIFY: 'https://a.invalid' } }, /the template would show HELMQ_NOTIFY/],
+    [{ eventsAddr: 'http://me:secret@flux.invalid' }, /eventsAddr: must be an http or https URL with no user/],
     [{ email: 'team' }, /email: must be an address/],
     [{ watches: 'nowhere.yaml' }, /nowhere\.yaml/],
     [{ ecrRepositories: [{ repositoryArn: '' }], noCrossNamespaceRefs: true }, /ecrRepositories: under /],
@@ -170,6 +197,11 @@ test('so is a bad context key', () => {
     [{ concurrency: 'many' }, /concurrency: .*expected number/],
     [{ noCrossNamespaceRefs: 'yes' }, /noCrossNamespaceRefs: .*expected boolean/],
     [{ vpc: 'vpc-0123abcd' }, /vpc: needs vpcSubnets/],
+    [
+      { notifySecret: 'https://a.invalid/token' },
+      /notifySecret: must be the name or the ARN of a secret, and not a URL$/,
+    ],
+    [{ notifyTopics: 'https://a.invalid/token' }, /notifyTopics: must be ARNs of SNS topics, with commas$/],
     [{ architecture: 'arm' }, /architecture: must be x86_64 or arm64/],
   ]) {
     assert.throws(() => new HelmqStack(newApp({ cluster: 'demo', ...context })), message);

@@ -15,10 +15,8 @@ export function fluxPath(
 }
 
 /** Installs Flux's own CRDs. Do it before `helmq init`, which then leaves them alone. */
-export async function installFluxCrds(kubeconfig: string) {
-  const files = fluxPath('CRDS')
-    .split(delimiter)
-    .flatMap((path) => ['--filename', path]);
+export async function installFluxCrds(kubeconfig: string, folders = fluxPath('CRDS')) {
+  const files = folders.split(delimiter).flatMap((path) => ['--filename', path]);
   for (const verb of [
     ['apply', '--server-side'],
     ['wait', '--for=condition=Established', '--timeout=2m'],
@@ -28,7 +26,7 @@ export async function installFluxCrds(kubeconfig: string) {
   }
 }
 
-async function freeAddresses(count: number) {
+export async function freeAddresses(count: number) {
   const servers = Array.from({ length: count }, () => createServer());
   await Promise.all(servers.map((server) => new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve))));
   const addresses = servers.map((server) => `127.0.0.1:${(server.address() as AddressInfo).port}`);

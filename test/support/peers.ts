@@ -5,7 +5,14 @@ import { superviseProcesses } from '../../lib/sandbox/processes.ts';
 import { eventually } from './eventually.ts';
 
 /** The path of something that is built outside this project. See docs/development.md. */
-export function peerPath(name: 'HELM_OPERATOR' | 'K3S_HELM_CONTROLLER' | 'KLIPPER_ENTRY'): string {
+export function peerPath(
+  name:
+    | 'HELM_OPERATOR'
+    | 'K3S_HELM_CONTROLLER'
+    | 'KLIPPER_ENTRY'
+    | 'FLUX_NOTIFICATION_CONTROLLER'
+    | 'FLUX_NOTIFICATION_CRDS',
+): string {
   const path = process.env[`HELMQ_${name}`];
   assert.ok(path, `set HELMQ_${name}: docs/development.md says to what`);
   return path;

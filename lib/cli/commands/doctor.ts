@@ -17,7 +17,7 @@ export function addDoctorCommand(program: Command): void {
     .command('doctor')
     .summary('check that helmq is installed, alive and keeping up')
     .description(
-      "Checks the CRDs, the watcher, the workers, the queues and your permissions, and exits 1 if any check is an error. It finds the queues through the watcher's heartbeat.",
+      "Checks the CRDs, the watcher, the workers, the queues, the receivers of notices and your permissions, and exits 1 if any check is an error. It finds the queues through the watcher's heartbeat.",
     )
     .addOption(outputOption())
     .addHelpText('after', examples('helmq doctor', 'helmq doctor --context production -o json'))

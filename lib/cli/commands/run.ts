@@ -1,11 +1,15 @@
 import type { Command } from 'commander';
+import { messageOf } from '../../failures/failure.ts';
 import type { ControllerOptions } from '../../hosts/process/controller.ts';
+import type { Log } from '../../log/log.ts';
 import type { QueueLocation } from '../../queue/queues.ts';
+import { addMonitoringOptions, addReceiverOptions, type AlertOptions, receiversOf } from '../alert-options.ts';
+import { jsonLog } from '../json-log.ts';
 import { addSettings, examples, type GlobalOptions, settingsOf, wholeNumber } from '../options.ts';
 import { terminalLog } from '../terminal-log.ts';
 import { interrupted } from '../terminal.ts';
 
-interface RunOptions extends GlobalOptions {
+interface RunOptions extends GlobalOptions, AlertOptions {
   concurrency?: number;
   queueUrl?: string;
   deadLetterUrl?: string;
@@ -24,7 +28,12 @@ export function addRunCommands(program: Command): void {
     .option('--dead-letter-url <url>', 'the dead-letter queue that goes with it')
     .addHelpText(
       'after',
-      examples('helmq run', 'helmq run --concurrency 8 --watches watches.yaml', `helmq run ${queueExample}`),
+      examples(
+        'helmq run',
+        'helmq run --concurrency 8 --watches watches.yaml',
+        'HELMQ_NOTIFY=https://hooks.example.com/secret helmq run --listen 127.0.0.1:9090 --log-format json',
+        `helmq run ${queueExample}`,
+      ),
     )
     .action(serve);
   const watch = program
@@ -37,8 +46,11 @@ export function addRunCommands(program: Command): void {
     .requiredOption('--dead-letter-url <url>', 'the dead-letter queue that goes with it')
     .addHelpText('after', examples(`helmq watch ${queueExample}`))
     .action(serve);
-  addSettings(run);
-  addSettings(watch);
+  addReceiverOptions(run);
+  for (const command of [run, watch]) {
+    addMonitoringOptions(command);
+    addSettings(command);
+  }
 }
 
 function queuesOf({ queueUrl, deadLetterUrl }: RunOptions): QueueLocation | undefined {
@@ -49,17 +61,38 @@ function queuesOf({ queueUrl, deadLetterUrl }: RunOptions): QueueLocation | unde
 
 async function serve(_options: unknown, command: Command): Promise<void> {
   const options = command.optsWithGlobals<RunOptions>();
+  if (options.logFormat === 'text') return serveUntilStopped(command, options, terminalLog());
+  const log = jsonLog();
+  // Whatever collects the log should be able to read its last line too.
+  await serveUntilStopped(command, options, log).catch((error: unknown) => {
+    log.error(messageOf(error));
+    process.exitCode = 1;
+  });
+}
+
+async function serveUntilStopped(command: Command, options: RunOptions, log: Log): Promise<void> {
   if (options.namespace) throw new Error(`helmq ${command.name()} serves every namespace, and takes no --namespace`);
-  const [settings, queues, log] = [settingsOf(command), queuesOf(options), terminalLog()];
+  const [settings, queues, { listen }] = [settingsOf(command), queuesOf(options), options];
+  const receivers = command.name() === 'run' ? await receiversOf(options) : [];
   const { connectionFromKubeconfig } = await import('../../kube/connection.ts');
   const { startController } = await import('../../hosts/process/controller.ts');
   const connection = connectionFromKubeconfig(options);
   const concurrency = options.concurrency ?? 0;
   const awsLogin: ControllerOptions['awsLogin'] = async (host) => (await import('../../aws/ecr.ts')).ecrLogin(host);
-  const controller = await startController({ connection, settings, queues, concurrency, log, awsLogin });
+  const controller = await startController({
+    connection,
+    settings,
+    queues,
+    concurrency,
+    log,
+    awsLogin,
+    receivers,
+    listen,
+  });
   log.info(`watching ${connection.server}`, {
     workers: concurrency,
     queue: controller.services.queues.location.queueUrl,
+    listening: controller.url,
   });
   try {
     await Promise.race([interrupted(), controller.ended]);

@@ -5,6 +5,7 @@ import { checkDependencies, dependantsFinder } from '../dependencies.ts';
 import type { Dialect } from '../dialect.ts';
 import { fluxCrds } from './crds.ts';
 import { dependencies } from './dependencies.ts';
+import { eventsOf } from './events.ts';
 import { deleteGeneratedChart, updateGeneratedChart } from './generated-chart.ts';
 import { mayAdopt, observe, showsInstall } from './history.ts';
 import { fluxFinalizer, helmReleases, sourceTypes } from './kinds.ts';
@@ -40,6 +41,7 @@ export function fluxDialect(settings: Settings): Dialect {
       await updateGeneratedChart(resource, inputs, kube);
       await reportSources(resource, state, inputs, kube);
     },
+    events: eventsOf,
     afterUninstall: deleteGeneratedChart,
   };
 }

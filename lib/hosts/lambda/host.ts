@@ -40,8 +40,11 @@ function environmentOf(deployment: Deployment, log: Log): Omit<Environment, 'con
     queues: deployment.queues,
     log,
     refuseLoopback: true,
-    // Most sandboxes never need these two clients.
-    notify: async (notice) => (await import('../../aws/notices.ts')).publishNotice(notice, deployment),
+    stores: { notices: deployment.notify !== undefined, events: deployment.eventsAddr !== undefined },
+    // Most sandboxes never need these two clients. Among other receivers, the topic gets the stored notices as they do.
+    notify: deployment.notify
+      ? undefined
+      : async (notice) => (await import('../../aws/notices.ts')).publishNotice(notice, deployment),
     async awsLogin(host) {
       if (deployment.mayPullFromEcr) return (await import('../../aws/ecr.ts')).ecrLogin(host);
       throw new ReleaseError('Permanent', `helmq may not pull from ${host}: deploy it with ecrRepositories`);

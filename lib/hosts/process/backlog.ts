@@ -9,7 +9,7 @@ export interface Turn {
 
 interface Line {
   group: string;
-  messages: Received[];
+  messages: (Received & { dueAt: number })[];
 }
 
 /**
@@ -31,12 +31,20 @@ export class Backlog {
     return this.#size;
   }
 
+  /** How long the oldest message has waited, or 0 if there is none. */
+  oldestMs(now: number): number {
+    const messages = this.#lines.values().flatMap((line) => line.messages);
+    return messages.reduce((oldest, { dueAt }) => Math.max(oldest, now - dueAt), 0);
+  }
+
   add(message: Received): void {
     const parsed = parseMessage(message.body, '');
     const group = groupOf(parsed) ?? '';
     const name = `${group} ${parsed.type === 'work' && (parsed.dueAt ?? parsed.poll) !== undefined}`;
     const line = this.#lines.get(name) ?? { group, messages: [] };
-    line.messages.push(message);
+    // A delayed message waits for nobody until its time has come.
+    const dueAt = Math.max(message.sentAt, Date.parse((parsed.type === 'work' && parsed.dueAt) || '') || 0);
+    line.messages.push({ ...message, dueAt });
     this.#lines.set(name, line);
     this.#size++;
   }

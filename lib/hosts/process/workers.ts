@@ -17,6 +17,13 @@ const slowPassesPerWorker = 8;
 // What a process has read ahead when it ends is not lost: the watcher sends it again once the queue is empty.
 const readAhead = { max: 10_000, hideSeconds: 900 };
 
+/** How the workers are measured. */
+export interface WorkerProbes {
+  observe(what: 'pass' | 'render', ms: number): void;
+  /** Set by the workers. */
+  oldestMessageMs?: () => number;
+}
+
 function newContext(pace?: Pace): PacedContext {
   const deadline = Date.now() + invocationMs;
   return { ...({ getRemainingTimeInMillis: () => deadline - Date.now() } as Context), pace };
@@ -28,7 +35,12 @@ function eventFor({ id, body, receiptHandle, receiveCount }: Received): SQSEvent
 }
 
 /** Does for the Lambda handlers what AWS would: feeds one the queue, a message at a time, and runs the other on a schedule. */
-export async function runWorkers(services: Services, concurrency: number, shutdown: AbortSignal): Promise<void> {
+export async function runWorkers(
+  services: Services,
+  concurrency: number,
+  shutdown: AbortSignal,
+  probes?: WorkerProbes,
+): Promise<void> {
   const { queues, log, settings } = services;
   setMaxListeners(0, shutdown);
   const host = { services: () => Promise.resolve(services), shutdown };
@@ -39,6 +51,7 @@ export async function runWorkers(services: Services, concurrency: number, shutdo
   const backlog = new Backlog(maxSlow);
   const running = new Set<Promise<void>>();
   const bell = new EventEmitter();
+  if (probes) probes.oldestMessageMs = () => backlog.oldestMs(Date.now());
 
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal: shutdown }).catch(() => {});
   const repeat = async (what: string, pauseMs: number, step: () => Promise<unknown>): Promise<void> => {
@@ -61,8 +74,24 @@ export async function runWorkers(services: Services, concurrency: number, shutdo
     queues.work.readAhead = backlog.size;
     bell.emit('change');
   };
+  const timedRender = async <T>(render: () => T | Promise<T>): Promise<T> => {
+    const startedAt = performance.now();
+    try {
+      return await render();
+    } finally {
+      probes?.observe('render', performance.now() - startedAt);
+    }
+  };
   const handle = async (message: Received, pace: Pace): Promise<void> => {
-    const { batchItemFailures } = await reconcile(eventFor(message), newContext(pace));
+    const startedAt = performance.now();
+    // A message that finds nothing to do runs no command, and is no pass.
+    let isPass = false;
+    const measured: Pace = (command, work) => {
+      isPass = true;
+      return pace(command, command === 'render' ? () => timedRender(work) : work);
+    };
+    const { batchItemFailures } = await reconcile(eventFor(message), newContext(measured));
+    if (isPass) probes?.observe('pass', performance.now() - startedAt);
     if (batchItemFailures.length === 0) await queues.work.delete(message.receiptHandle);
   };
   const startNext = async (): Promise<unknown> => {

@@ -37,11 +37,16 @@ export const recordExecutors = {
 
   async notify({ services, lock, resource }, { event }, { state }) {
     lock.assertHeld();
-    const { key } = lock.record.record;
+    const { metadata, record } = lock.record;
+    const verdict = verdictOf(state);
+    const failure = state.failure && {
+      kind: state.failure.kind,
+      step: state.failure.step,
+      firstAt: state.failure.firstAt,
+    };
     const isOfHealth = event === 'unhealthy' || event === 'healthy';
-    const about = isOfHealth
-      ? { message: state.health?.message ?? '' }
-      : { message: verdictOf(state).message, failure: state.failure };
-    await services.notify?.({ event, key, kind: resource.kind, ...about });
+    const about = isOfHealth ? { message: state.health?.message ?? '' } : { message: verdict.message, failure };
+    const notice = { event, key: record.key, kind: resource.kind, ...about };
+    await services.notify?.(notice, { metadata, record: { ...record, state, verdict } });
   },
 } satisfies Partial<Executors<Worker>>;
