@@ -7,7 +7,7 @@ const layers = [
   ['cli'],
   ['ui', 'sandbox'],
   ['hosts'],
-  ['alerts'],
+  ['alerts', 'operate'],
   ['inspect'],
   ['watcher'],
   ['reconcile'],

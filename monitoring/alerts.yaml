@@ -29,6 +29,14 @@ groups:
           summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has been unhealthy for 5 minutes.'
           description: 'Run: helmq status {{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}'
 
+      - alert: HelmqHeldTooLong
+        expr: time() - min without (instance, pod) (helmq_oldest_hold_timestamp_seconds) > 24 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A {{ $labels.hold }} has been holding releases for {{ $value | humanizeDuration }}.'
+          description: 'Run: helmq doctor'
+
       - alert: HelmqReleasesUnserved
         expr: sum without (health) (helmq_releases{state="Unserved"}) > 0
         for: 15m

@@ -1,4 +1,5 @@
 import type { Outgoing } from '../records/outgoing.ts';
+import { withMaskedCausesJoined } from './masked-causes.ts';
 
 /** A message with the name of its ConfigMap. */
 export type Stored = Outgoing & { name: string };
@@ -35,6 +36,15 @@ export function batchesOf(waiting: Stored[], windowMs: number | undefined): Batc
     lastOfRelease.set(message.release, position);
   }
   return batches;
+}
+
+/** The batches whose time has come. */
+export function dueBatches(waiting: Stored[], windowMs: number | undefined, now: number): Batch[] {
+  const [oldest] = waiting;
+  if (!oldest || Date.parse(oldest.at) + (windowMs ?? 0) > now) return [];
+  const batches = batchesOf(windowMs === undefined ? waiting : withMaskedCausesJoined(waiting), windowMs);
+  const firstEarly = batches.findIndex(({ dueAt }) => dueAt > now);
+  return firstEarly < 0 ? batches : batches.slice(0, firstEarly);
 }
 
 export function isTooOld({ type, at }: Outgoing, now: number): boolean {

@@ -10,7 +10,7 @@ import { outgoingSelector, type Progress, progressName, writeProgress } from '..
 import { timestamp } from '../util/duration.ts';
 import { counted } from '../util/text.ts';
 import { follow } from '../watcher/follow.ts';
-import { batchesOf, givenUp, isTooOld } from './batches.ts';
+import { dueBatches, givenUp, isTooOld } from './batches.ts';
 import { OutgoingView } from './outgoing-view.ts';
 import type { Receiver } from './receivers.ts';
 import { sendBatches } from './send.ts';
@@ -105,9 +105,7 @@ export class Delivery {
     const now = Date.now();
     if (Date.parse(progress.notBefore ?? '') > now) return;
     const waiting = this.#view.waitingFor(receiver).filter((message) => !isTooOld(message, now));
-    const batches = batchesOf(waiting, receiver.isGrouped ? settings.notifyWindow : undefined);
-    const firstEarly = batches.findIndex(({ dueAt }) => dueAt > now);
-    const due = firstEarly < 0 ? batches : batches.slice(0, firstEarly);
+    const due = dueBatches(waiting, receiver.isGrouped ? settings.notifyWindow : undefined, now);
     if (due.length === 0) return;
 
     const write = (at: string | undefined, next: Progress): Promise<string | undefined> => {

@@ -1,4 +1,4 @@
-import { causeId } from '../inspect/cause-groups.ts';
+import { causeId, type DeadRelease } from '../inspect/cause-groups.ts';
 import { type FailureView, type ReleaseView, releaseView } from '../inspect/release-view.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { storeOutgoing } from '../records/outgoing.ts';
@@ -9,23 +9,19 @@ import { timestamp } from '../util/duration.ts';
 
 /** Leaves a notice in the cluster, from where it is delivered. */
 export function storeNotice(kube: KubeClient, namespace: string, notice: Notice, found: ReleaseRecord): Promise<void> {
-  const group = groupOf(notice.event, releaseView(found));
-  return storeOutgoing(kube, namespace, {
-    type: 'notice',
-    at: timestamp(),
-    release: formatKey(notice.key),
-    notice,
-    group,
-  });
+  const subject = subjectOf(notice.event, releaseView(found));
+  const group = subject ? `${notice.event} ${causeId(subject)}` : notice.event;
+  const about = { at: timestamp(), release: formatKey(notice.key) };
+  return storeOutgoing(kube, namespace, { type: 'notice', ...about, notice, group, subject });
 }
 
-/** Bad news is grouped by its cause. Good news has none. */
-function groupOf(event: Notice['event'], view: ReleaseView): string {
+/** The release with the cause that bad news is grouped by. Good news has none. */
+function subjectOf(event: Notice['event'], view: ReleaseView): DeadRelease | undefined {
   const failure = event === 'failing' ? view.failure : event === 'unhealthy' ? illHealthOf(view) : null;
-  if (!failure) return event;
+  if (!failure) return undefined;
   // One bad image stops a hook in one chart and a Deployment in another.
   const step = failure.kind === 'Unhealthy' ? 'wait' : failure.step;
-  return `${event} ${causeId({ ...view, failure: { ...failure, step }, deadLetteredAt: failure.lastAt })}`;
+  return { ...view, message: '', health: null, failure: { ...failure, step }, deadLetteredAt: failure.lastAt };
 }
 
 /** Ill health is worded like a wait that failed, so the same rules tell its causes apart. */

@@ -9,6 +9,7 @@ import { crds, namespaces } from '../kube/types.ts';
 import { connectQueues, type QueueLocation } from '../queue/queues.ts';
 import { ownsCrd } from '../reconcile/references.ts';
 import { type Heartbeat, isAlive, readHeartbeat } from '../records/heartbeat.ts';
+import { readPauses } from '../records/pauses.ts';
 import { fingerprintOf, publishedIn, referenceId } from '../records/published.ts';
 import { type ReleaseRecord, releaseRecords } from '../records/record.ts';
 import type { RecordStore } from '../records/store.ts';
@@ -16,12 +17,23 @@ import { formatKey } from '../release/key.ts';
 import { apiVersionOf, type ObjectMeta, type ResourceType, typeName } from '../release/object.ts';
 import { counted } from '../util/text.ts';
 import type { Settings } from '../settings/settings.ts';
+import { pauseFindings } from './pause-findings.ts';
 import { permissionFindings } from './permissions.ts';
 import { receiverFindings } from './receivers.ts';
 import { type Finding, releasesFinding, unservedFindings, watcherFindings, workersFinding } from './vital-signs.ts';
 
 export interface Check extends Finding {
-  name: 'cluster' | 'install' | 'crds' | 'watcher' | 'workers' | 'queues' | 'receivers' | 'releases' | 'permissions';
+  name:
+    | 'cluster'
+    | 'install'
+    | 'crds'
+    | 'watcher'
+    | 'workers'
+    | 'queues'
+    | 'receivers'
+    | 'releases'
+    | 'pauses'
+    | 'permissions';
 }
 
 /** Everything that `helmq doctor` looks at. A check that cannot be made says why, and stops no other. */
@@ -34,7 +46,7 @@ export async function checkUp(records: RecordStore, settings: Settings): Promise
   const permissions = attempt('permissions', 'warning', () => permissionFindings(records, dialects));
   if (install[0]?.status === 'error') return [...reach, ...install, ...(await permissions)];
 
-  const [heartbeat, all] = [readHeartbeat(records), records.list()];
+  const [heartbeat, all, pauses] = [readHeartbeat(records), records.list(), readPauses(records)];
   const rest = await Promise.all([
     attempt('crds', 'warning', () => Promise.all(dialects.map(({ type }) => crdFinding(kube, type)))),
     attempt('watcher', 'error', async () => watcherFindings(await heartbeat, Date.now())),
@@ -45,10 +57,12 @@ export async function checkUp(records: RecordStore, settings: Settings): Promise
     attempt('queues', 'warning', async () => queueFindings(await heartbeat)),
     attempt('receivers', 'warning', async () => receiverFindings(await heartbeat.catch(() => undefined), Date.now())),
     attempt('releases', 'error', async () => {
-      // The watcher's check reports a heartbeat that cannot be read.
-      const [found, known] = await Promise.all([all, heartbeat.catch(() => undefined)]);
-      return [releasesFinding(found, known), ...unservedFindings(found, known)];
+      // Their own checks report a heartbeat or pauses that cannot be read.
+      const unknown = (): undefined => undefined;
+      const [found, known, paused] = await Promise.all([all, heartbeat.catch(unknown), pauses.catch(unknown)]);
+      return [releasesFinding(found, known, paused), ...unservedFindings(found, known)];
     }),
+    attempt('pauses', 'warning', async () => pauseFindings(...(await Promise.all([all, pauses])), Date.now())),
     permissions,
   ]);
   return [...reach, ...install, ...rest.flat()];

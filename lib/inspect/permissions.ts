@@ -1,6 +1,6 @@
 import type { Dialect } from '../dialects/dialect.ts';
 import type { Address, KubeClient } from '../kube/client.ts';
-import { leases } from '../kube/types.ts';
+import { configMaps, leases } from '../kube/types.ts';
 import { referableTypes } from '../reconcile/references.ts';
 import { releaseRecords } from '../records/record.ts';
 import type { RecordStore } from '../records/store.ts';
@@ -27,6 +27,7 @@ export async function permissionFindings({ kube, namespace }: RecordStore, diale
     run: [
       ...own(releaseRecords, 'watch', 'create', 'update', 'delete'),
       ...own(leases, 'watch', 'create', 'patch', 'delete'),
+      ...own(configMaps, 'get', 'create', 'update', 'delete'),
       ...referableTypes(dialects).flatMap((type) => (type === leases ? [] : { verb: 'watch', type })),
       ...dialects.map(({ type }) => ({ verb: 'patch', type })),
     ],

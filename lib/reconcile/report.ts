@@ -1,15 +1,14 @@
 import { isInScope } from '../dialects/scope.ts';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasCode } from '../kube/error.ts';
-import { events } from '../kube/types.ts';
+import { ignoring } from '../kube/error.ts';
+import { createEvent } from '../kube/events.ts';
 import { storeOutgoing } from '../records/outgoing.ts';
 import { formatKey } from '../release/key.ts';
 import type { Pass, ResourceEvent } from '../release/observation.ts';
 import { verdictOf } from '../release/verdict.ts';
 import { timestamp } from '../util/duration.ts';
 import { sameJson } from '../util/json.ts';
-import { shortened } from '../util/text.ts';
 import { clusterInputs } from './references.ts';
 import { withdrawHealth, writeStatus } from './status.ts';
 import type { Worker } from './worker.ts';
@@ -58,22 +57,11 @@ async function recordEvents(worker: Worker, kube: KubeClient, { state, observed 
   const isNews =
     verdict.status === 'Unknown' ? verdict.reason !== before.reason && state.hold : !sameJson(verdict, before);
   const change: ResourceEvent = { ...verdict, type: verdict.status === 'False' ? 'Warning' : 'Normal' };
-  for (const { type, reason, message } of [...observed.events, ...(isNews ? [change] : [])]) {
-    worker.log[type === 'Warning' ? 'warn' : 'info'](message, { reason });
-    const { apiVersion, kind, metadata } = worker.resource;
-    const { name, namespace, uid } = metadata;
-    const now = timestamp();
-    const event = {
-      metadata: { generateName: `${name.slice(0, 200).replace(/[.-]+$/, '')}-` },
-      involvedObject: { apiVersion, kind, name, namespace, uid },
-      ...{ type, reason, message: shortened(message, 2000), source: { component: 'helmq' } },
-      ...{ firstTimestamp: now, lastTimestamp: now, count: 1 },
-    };
-    await kube
-      .create({ type: events, namespace: namespace ?? 'default' }, event, { metadataOnly: true })
-      .catch((error: unknown) => {
-        // A namespace that is being deleted takes no new objects.
-        if (!hasCode(error, 403, 404)) throw error;
-      });
+  const { apiVersion, kind, metadata } = worker.resource;
+  const { name, namespace, uid } = metadata;
+  for (const event of [...observed.events, ...(isNews ? [change] : [])]) {
+    worker.log[event.type === 'Warning' ? 'warn' : 'info'](event.message, { reason: event.reason });
+    // A namespace that is being deleted takes no new objects.
+    await createEvent(kube, { apiVersion, kind, name, namespace, uid }, event).catch(ignoring(403, 404));
   }
 }

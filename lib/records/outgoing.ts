@@ -17,6 +17,8 @@ export interface OutgoingNotice extends About {
   notice: Notice;
   /** Notices with the same group may share a message. */
   group: string;
+  /** With bad news, the release as `helmq list -o json` shows it, by which its cause is compared with others. */
+  subject?: object;
 }
 
 export interface OutgoingEvent extends About {

@@ -91,6 +91,24 @@ describe('notification-controller is told of', { concurrency: 3 }, () => {
     );
   });
 
+  test('a rollback that a person asks for, and one that fails', async () => {
+    const hook = jobHook('back', 'pre-rollback', '{{ .Values.image }}');
+    const { ns, apply } = await scene({ ...echoChart, 'templates/hook.yaml': hook });
+    for (const [index, image] of ['sim-fail', 'good', 'newer'].entries()) {
+      await cluster.ready(await apply({ values: { image } }), index + 1);
+    }
+    assert.equal((await cluster.helmq('rollback', 'app', '-n', ns)).code, 0);
+    assert.equal((await cluster.helmq('rollback', 'app', '1', '-n', ns)).code, 1);
+    await assertTold(
+      ns,
+      installed,
+      'info UpgradeSucceeded: .*app.v2 .*',
+      'info UpgradeSucceeded: .*app.v3 .*',
+      'info RollbackSucceeded: Helm rollback to previous release NS/app.v2 with chart NS@1.0.0 succeeded',
+      'error RollbackFailed: Helm rollback to previous release NS/app.v1 with chart NS@1.0.0 failed: pre-rollback hook .*',
+    );
+  });
+
   test('a failed install and its uninstall', async () => {
     const { ns, apply } = await scene(hookChart);
     const resource = await apply({

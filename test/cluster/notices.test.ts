@@ -49,7 +49,7 @@ test('ten releases of three kinds that wait in vain for one image make one messa
   assert.deepEqual([count, new Set(releases.map(({ kind }: Obj) => kind)).size], [10, 3]);
   assert.match(
     text,
-    /^10 releases are failing of one cause: .*Batch test-\d+\/audit[^]*sim-pull-error:2[^]*Deployment: prod/,
+    /^10 releases are failing of one cause: .*Batch test-\d+\/audit[^]*pull image[^]*Deployment: prod/,
   );
   for (const resource of resources) await cluster.kube.delete(await cluster.addressOf(resource));
   for (const resource of resources) await cluster.delete(resource);

@@ -101,6 +101,16 @@ describe('helmq run --listen', () => {
     await shows('helmq_receiver_failing{receiver="URL 1"} + helmq_receiver_waiting_messages', 2);
   });
 
+  test('a pause of the cluster shows at once, with its time', async () => {
+    const before = Date.now() / 1000;
+    assert.equal((await cluster.helmq('pause', '--all', '-A')).code, 0);
+    await shows('sum(helmq_releases{state="Paused"})', 2);
+    await shows(`${before} < bool helmq_oldest_hold_timestamp_seconds{hold="pause"}`, 1);
+    assert.match((await cluster.helmq('doctor')).stdout, /^pauses +warning +the whole cluster is paused by /m);
+    assert.equal((await cluster.helmq('resume', '--all', '-A')).code, 0);
+    await shows('helmq_oldest_hold_timestamp_seconds');
+  });
+
   test('promtool passes the metrics, and each that a rule or the manual names is among them', async () => {
     const text = await (await fetch(`${url}/metrics`)).text();
     await promtool(['check', 'metrics'], text);
@@ -140,6 +150,12 @@ const cases: Record<string, [series: string, values: string, minutes: number, qu
     '1x2000',
     5,
     ['helmq_release_unhealthy{state="Failed"}', '1x2000'],
+  ],
+  HelmqHeldTooLong: [
+    'helmq_oldest_hold_timestamp_seconds{hold="pause"}',
+    '0x2000',
+    24 * 60 + 1,
+    ['helmq_oldest_hold_timestamp_seconds{hold="rollback"}', '0+60x2000'],
   ],
   HelmqReleasesUnserved: [
     'helmq_releases{state="Unserved",health="None"}',

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { annotated, deploymentTemplate, helmChart, jobHook } from './charts.ts';
+import { annotated, deploymentTemplate, helmChart, jobHook, secret } from './charts.ts';
 import { eventually, type Obj, type TestCluster } from './cluster.ts';
 import type { useReleases } from './flux.ts';
 import { operand, scratchFolder, writeWatches } from './operators.ts';
@@ -13,16 +13,19 @@ export const badImageWatches = () =>
     Batch: { chart: { 'templates/hook.yaml': jobHook('migrate', 'pre-install', '{{ .Values.image }}') } },
   });
 
-/** Ten releases of three kinds, whose waits all time out on one image. Resolves once all have failed. */
+/** Ten releases of three kinds, whose waits all time out on one image, which some read from a Secret. Resolves once all have failed. */
 export async function failOnOneImage(cluster: TestCluster, scene: ReturnType<typeof useReleases>) {
   const [image, timeout] = ['registry.invalid/sim-pull-error:2', '8s'];
   const { ns, release } = await scene(chart);
+  await cluster.apply(secret(ns, 'shared', { 'values.yaml': `image: ${image}` }));
   const operands = ['audit', 'billing'].map((name) => operand('Batch', ns, name, { image }));
   const others = [
     ...['cart', 'db', 'edge', 'feed'].map((name) =>
       annotated(helmChart(ns, name, chart, { timeout, set: { image }, failurePolicy: 'abort' }), { wait: 'true' }),
     ),
-    ...['geo', 'home', 'inbox', 'jobs'].map((name) => release({ timeout, values: { image } }, name)),
+    ...['geo', 'home', 'inbox', 'jobs'].map((name) =>
+      release({ timeout, valuesFrom: [{ kind: 'Secret', name: 'shared' }] }, name),
+    ),
   ];
   for (const resource of operands) await cluster.apply(resource);
   await eventually(async () => {
@@ -32,7 +35,7 @@ export async function failOnOneImage(cluster: TestCluster, scene: ReturnType<typ
     assert.deepEqual(reasons, ['ImagePullBackOff', 'ImagePullBackOff']);
   });
   for (const resource of others) await cluster.apply(resource);
-  const failed = (resource: Obj) => cluster.failed(resource, /within \w+: .*sim-pull-error:2/);
+  const failed = (resource: Obj) => cluster.failed(resource, /within \w+: .*image "(\*\*\*|\S+sim-pull-error:2)"/);
   await failed(others[0]);
   for (const resource of operands) await endHookTimeout(cluster, resource);
   const resources = [...operands, ...others];

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { batchesOf, givenUp } from '../../lib/alerts/batches.ts';
+import { batchesOf, dueBatches, givenUp } from '../../lib/alerts/batches.ts';
 import { noticeBody } from '../../lib/alerts/notice-body.ts';
 import { addressesIn, noticeReceivers } from '../../lib/alerts/receivers.ts';
 import { sendBatches } from '../../lib/alerts/send.ts';
@@ -39,6 +39,24 @@ test("a release's notices keep their order, whatever groups are open", () => {
   const messages = [stored('a', 'recovered'), stored('b', 'failing x', 10), stored('b', 'recovered', 20)];
   messages.push(stored('c', 'recovered', 25), stored('b', 'failing x', 30), stored('d', 'failing x', 35));
   assert.deepEqual(planOf(messages, 60_000), ['60s a,c', '70s b,d', '80s b', '90s b']);
+});
+
+test('a masked value joins the first cause that differs only by it, and no two plain causes are joined', () => {
+  const failing = (name: string, cause: string): Obj => {
+    const failure = { kind: 'Unhealthy', step: 'wait', cause: `Job apps/${name}-check failed: ${cause}` };
+    return { ...stored(name, `failing ${cause}`), subject: { name, namespace: 'apps', failure } };
+  };
+  const messages = [
+    failing('masked', 'cannot reach "***" on port ***'),
+    failing('plain', 'cannot reach "db.internal" on port 5432'),
+    failing('other-value', 'cannot reach "cache.internal" on port 5432'),
+    failing('other-words', 'cannot resolve "db.internal" on port 5432'),
+    failing('other-mask', 'the password *** is wrong'),
+  ];
+  const due = (now: number) =>
+    dueBatches(messages, 60_000, now).map((batch) => batch.messages.map(({ release }) => release));
+  assert.deepEqual(due(59_999), []);
+  assert.deepEqual(due(60_000), [['masked', 'plain'], ['other-value'], ['other-words'], ['other-mask']]);
 });
 
 test('a notice is kept for a day, an event for an hour, and 10,000 of each at most', () => {

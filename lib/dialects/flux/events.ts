@@ -4,6 +4,7 @@ import type { Condition } from '../../release/conditions.ts';
 import { isObstacle } from '../../release/failures.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
+import { isHeldBack } from '../../release/orders.ts';
 import { isPending, type ReleaseState, type Revision } from '../../release/state.ts';
 import { counted } from '../../util/text.ts';
 import type { PassResult } from '../dialect.ts';
@@ -77,7 +78,8 @@ function isOwnWork(revision: Revision, { before, startedAt }: PassResult): boole
 }
 
 /** The revision that a rollback restores, which is the one that Flux names. */
-function restoredBy(rollback: Revision, { revisions }: ReleaseState): Revision {
+function restoredBy(rollback: Revision, { revisions, rollback: ordered }: ReleaseState): Revision {
+  if (ordered?.revision === rollback.number) return { ...rollback, number: ordered.order.to };
   const isSource = ({ number, digest, status }: Revision): boolean =>
     number < rollback.number && digest === rollback.digest && status !== 'failed';
   return revisions.find(isSource) ?? rollback;
@@ -203,6 +205,8 @@ function remedied(failure: Failure, { before, after }: PassResult): Placed[] {
   const { action, outcome = 'pending', message } = failure.remedy ?? {};
   const [newest] = after.revisions;
   if (outcome === 'pending' || outcome === sameAs(failure, before)?.remedy?.outcome || !newest) return [];
+  // A person's rollback takes the place of a remedy, which has then not failed.
+  if (isHeldBack(after)) return [];
   if (action === 'rollback') return outcome === 'failed' ? [rollbackFailed(newest, message, after)] : [];
   const subject = `Helm uninstall remediation for release ${titleOf(newest, after)}`;
   const event: FluxEvent =

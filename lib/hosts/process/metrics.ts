@@ -43,7 +43,9 @@ const gauges: Record<string, GaugeDefinition> = {
     samples: ({ releases }) =>
       releases?.flatMap((view): Sample[] => {
         const { state, failure } = view;
-        return failure ? [[{ ...labelsOf(view), state, failure: failure.kind, step: failure.step }, 1]] : [];
+        // A rollback that a person asked for can fail a release that has no failure of its own.
+        if (!failure && state !== 'Failed') return [];
+        return [[{ ...labelsOf(view), state, failure: failure?.kind ?? '', step: failure?.step ?? '' }, 1]];
       }),
   },
   helmq_release_unhealthy: {
@@ -53,6 +55,15 @@ const gauges: Record<string, GaugeDefinition> = {
       releases
         ?.filter(({ health }) => health?.status === 'Unhealthy')
         .map((view) => [{ ...labelsOf(view), state: view.state }, 1]),
+  },
+  helmq_oldest_hold_timestamp_seconds: {
+    help: 'When the oldest pause that is in force was ordered, and the oldest rollback that still holds.',
+    labelNames: ['hold'],
+    samples: ({ releases = [] }) =>
+      (['pause', 'rollback'] as const).flatMap((hold): Sample[] => {
+        const times = releases.flatMap((view) => (view[hold] ? Date.parse(view[hold].at) || 0 : []));
+        return times.length > 0 ? [[{ hold }, times.reduce((a, b) => Math.min(a, b)) / 1000]] : [];
+      }),
   },
   helmq_queue_messages: {
     help: 'Messages in each queue.',

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { releaseView } from '../../inspect/release-view.ts';
 import type { Services } from '../../reconcile/services.ts';
 import { type Heartbeat, heartbeatMs, readHeartbeat } from '../../records/heartbeat.ts';
+import { readPauses } from '../../records/pauses.ts';
 import { formatVersion, type ReleaseRecord, releaseRecords } from '../../records/record.ts';
 import { RecordStore } from '../../records/store.ts';
 import type { KubeObject } from '../../release/object.ts';
+import type { Pause } from '../../release/orders.ts';
 import { unlessAborted } from '../../sources/flights.ts';
 import { roughly } from '../../util/duration.ts';
 import { follow, type View } from '../../watcher/follow.ts';
@@ -28,6 +30,7 @@ export class Monitor implements Answers, WorkerProbes {
   #watchFault?: string;
   #pulse?: Readings['pulse'];
   #heartbeat?: Heartbeat;
+  #pauses?: Pause[];
 
   constructor(services: Services, signal: AbortSignal) {
     this.#services = services;
@@ -81,13 +84,15 @@ export class Monitor implements Answers, WorkerProbes {
     const signal = AbortSignal.timeout(readMs);
     const inTime = <T>(read: Promise<T>): Promise<T | undefined> => unlessAborted(read, signal).catch(() => undefined);
     const store = new RecordStore(kube.scoped({ signal }), settings.systemNamespace);
-    const [heartbeat, work, deadLetters] = await Promise.all([
+    const [heartbeat, pauses, work, deadLetters] = await Promise.all([
       inTime(readHeartbeat(store)),
+      inTime(readPauses(store)),
       inTime(queues.work.depth()),
       inTime(queues.deadLetters.depth()),
     ]);
     this.#heartbeat = heartbeat ?? this.#heartbeat;
-    const views = [...this.#records.values()].map((found) => releaseView(found, this.#heartbeat));
+    this.#pauses = pauses ?? this.#pauses;
+    const views = [...this.#records.values()].map((found) => releaseView(found, this.#heartbeat, this.#pauses));
     return this.#metrics.format({
       releases: this.#isListed ? views : undefined,
       depths: { work, dead_letters: deadLetters },
