@@ -14,6 +14,7 @@ import { liveSubject } from './subjects.ts';
 import { timelineOf } from './timeline.ts';
 import { trace, untraced } from './trace/trace.ts';
 import { isUnserved, unservedMessage } from './unserved.ts';
+import { pauseView, rollbackView } from './order-views.ts';
 
 type Cluster = Inspector & { kube: KubeClient; dialects: Dialect[] };
 
@@ -38,7 +39,7 @@ export async function explainRelease(
     action,
     object,
     ...findings,
-    next: state.failure && (unserved ?? state.failure.next),
+    next: state.failure && (unserved ?? (rollbackView(state) ?? pauseView(found))?.message ?? state.failure.next),
     timeline: timelineOf(state),
   };
 }

@@ -84,6 +84,7 @@ describe('helmq rollback', { concurrency: 3 }, () => {
       (await cluster.condition(resource)).message,
       /the chart says no.* \| Rolled back to revision 2 by admin/,
     );
+    assert.match(await helmq('explain', 'app', '-n', ns), /Rolled back to revision 2 by admin/);
     assert.deepEqual(await cluster.history(ns, 'app'), ['1:superseded', '2:deployed']);
   });
 
@@ -166,8 +167,8 @@ describe('helmq rollback', { concurrency: 3 }, () => {
   });
 });
 
-test('helm rollback of a HelmRelease needs --force-conflicts, and is then left alone', async () => {
-  const { ns, apply } = await scene(echoChart);
+test('helm rollback and upgrade of a HelmRelease need --force-conflicts, and are then left alone', async () => {
+  const { ns, apply, server } = await scene(echoChart);
   await cluster.ready(await apply({ values: { edition: 1 } }));
   const resource = await apply({ values: { edition: 2 } });
   await cluster.ready(resource, 2);
@@ -181,4 +182,8 @@ test('helm rollback of a HelmRelease needs --force-conflicts, and is then left a
   const { items } = await json('history', 'app', '-n', ns);
   assert.match(items.at(-1).triggers[0].text, /^rollback to 1 outside helmq, by helm$/i);
   await cluster.ready(await apply({ values: { edition: 3 } }), 5);
+  const upgrade = ['upgrade', 'app', ns, '--repo', server.url, '-n', ns, '--set', 'edition=4'];
+  assert.match((await cluster.run('helm', upgrade)).stderr, /conflict with "helm-controller"/);
+  await cluster.helm(...upgrade, '--force-conflicts');
+  await cluster.failed(resource, /someone else wrote revision 7/);
 });
