@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 
 const lookEveryMs = 20;
 
@@ -8,14 +8,18 @@ const lookEveryMs = 20;
  * what it asks for next.
  */
 export function watchMemory(pid: number, limitMib: number, onPassed: () => void): () => void {
-  const look = async (): Promise<void> => {
-    // The file is gone once the process has ended.
-    const status = await readFile(`/proc/${pid}/status`, 'utf8').catch(() => '');
-    const dataKib = Number(/^VmData:\s*(\d+) kB/m.exec(status)?.[1]);
-    if (dataKib > limitMib * 1024) onPassed();
-  };
-  const timer = setInterval(() => void look(), lookEveryMs);
+  const timer = setInterval(() => dataKibOf(pid) > limitMib * 1024 && onPassed(), lookEveryMs);
   return () => clearInterval(timer);
+}
+
+/** The kernel answers from memory, so the thread pool would cost more than the read. */
+function dataKibOf(pid: number): number {
+  try {
+    return Number(/^VmData:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+  } catch {
+    // The file is gone once the process has ended.
+    return 0;
+  }
 }
 
 /**
