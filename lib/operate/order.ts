@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasCode, ignoring } from '../kube/error.ts';
+import { hasCode, ignoring, KubeError } from '../kube/error.ts';
 import { createEvent } from '../kube/events.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import type { RecordStore } from '../records/store.ts';
@@ -66,7 +66,12 @@ export async function carryOut(records: RecordStore, steps: Step[], order: Order
       return step;
     } catch (error) {
       if (hasCode(error, 404)) return { found: step.found, outcome: 'was deleted meanwhile' };
-      return refusal(step.found, `is unchanged: ${messageOf(error)}`);
+      // A write that got no answer may have been carried out.
+      const isRefused = error instanceof KubeError && error.code < 500;
+      return refusal(
+        step.found,
+        `${isRefused ? 'is unchanged' : 'may or may not have been changed'}: ${messageOf(error)}`,
+      );
     }
   };
   const tell = async (step: Step): Promise<Done> => {

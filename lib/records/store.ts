@@ -1,5 +1,4 @@
 import type { Address, KubeClient } from '../kube/client.ts';
-import { timestamp } from '../util/duration.ts';
 import type { ReleaseKey } from '../release/key.ts';
 import { annotations, pendingRetry } from './published.ts';
 import { formatVersion, recordName, type ReleaseRecord, releaseRecords } from './record.ts';
@@ -24,11 +23,6 @@ export class RecordStore {
 
   async list(): Promise<ReleaseRecord[]> {
     return (await this.kube.list<ReleaseRecord>(this.addressOf())).map(readable);
-  }
-
-  /** Has the release tried again with fresh retries. The watcher sees the request, so no queue is needed. */
-  requestRetry(key: ReleaseKey): Promise<void> {
-    return this.annotate(key, { retry: timestamp() });
   }
 
   /** Takes a dead letter off the list. The failure stays on the release. */

@@ -3,6 +3,7 @@ import type { Settings } from '../settings/settings.ts';
 import { formatDuration, timestamp } from '../util/duration.ts';
 import type { ObjectRef } from './object.ts';
 import type { ReleaseState } from './state.ts';
+import { isHeldBack } from './orders.ts';
 
 export type HealthStatus = 'Healthy' | 'Progressing' | 'Unhealthy' | 'Unknown';
 
@@ -120,8 +121,9 @@ export function nextHealthLookAt(health: Health | undefined, timing: Timing, now
 }
 
 /** The health to show. Between an edit of the resource and its rollout, the last look says nothing of the new objects. */
-export function shownHealth({ health, rollout, inSync, failure, hold, deleting }: ReleaseState): Health | undefined {
+export function shownHealth(state: ReleaseState): Health | undefined {
+  const { health, rollout, inSync, failure, hold, deleting, paused } = state;
   if (!health || deleting || hold === 'disowned') return undefined;
-  if (rollout || inSync || failure || hold) return health;
+  if (rollout || inSync || failure || hold || paused?.waiting || isHeldBack(state)) return health;
   return { ...health, status: 'Progressing', message: 'A rollout is being prepared', problems: [] };
 }

@@ -89,8 +89,7 @@ function resultOf(board: Board, { ids }: OrderRequest, done: (Done & RollbackSte
   const steps = done.map(({ found: { record }, outcome, isRefused, event, to }): OrderResult['steps'][number] => ({
     id: formatKey(record.key),
     name: shortName(record.key),
-    // A write that got no answer may have been carried out.
-    outcome: outcome.replace(/^is unchanged(?=: cannot reach the API server)/, 'may or may not have been changed'),
+    outcome,
     effect: isRefused ? 'refused' : event ? 'change' : 'none',
     to,
   }));

@@ -276,7 +276,7 @@ describe('moving a release in and out', { concurrency: 3 }, () => {
     await assertLabels(ns, { stays: 'theirs' });
     assert.deepEqual(await cluster.history(ns, 'app'), ['1:superseded', '2:deployed']);
 
-    await cluster.records.requestRetry(await cluster.keyOf(resource));
+    await cluster.retry(resource);
     await cluster.ready(resource, 3);
     await assertLabels(ns, first.labels);
     await cluster.delete(resource);

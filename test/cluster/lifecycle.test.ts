@@ -61,7 +61,7 @@ describe('the life of a release', { concurrency: 3 }, () => {
     const descriptions = (await json('history', 'app')).map(({ description }: never) => description);
     assert.deepEqual(descriptions, ['Install complete', 'Upgrade complete', 'Rollback to 1']);
 
-    await cluster.records.requestRetry(await cluster.keyOf(chart));
+    await cluster.retry(chart);
     await cluster.ready(chart, 3);
     await cluster.helm('uninstall', 'app', '-n', ns);
     await cluster.failed(chart, /someone else uninstalled the release/, 'Blocked');

@@ -38,6 +38,7 @@ describe('a pause', { concurrency: 3 }, () => {
     const [titles, row] = cells(await helmq('list', '-n', ns));
     assert.deepEqual([row[2], row[titles.indexOf('PAUSED')]], ['Paused', 'yes,waiting']);
     assert.match(row.at(-1)!, /^Paused by admin \(stock taking\)\. Behind it waits an upgrade/);
+    assert.equal(row[titles.indexOf('HEALTH')], 'Unhealthy');
     assert.equal((await cluster.helmq('wait', 'app', '-n', ns)).code, 1);
     assert.match(await helmq('retry', '--force', 'app', '-n', ns), /once its pause ends/);
 

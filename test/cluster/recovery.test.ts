@@ -91,7 +91,7 @@ describe('with its state lost', { concurrency: 3 }, () => {
     const { ns, resource, backup } = await backedUp(true);
     await restore(backup);
     await cluster.failed(resource, /revision 1 is deployed, but its ConfigMap .*app does not exist/, 'Blocked');
-    await cluster.records.requestRetry(await cluster.keyOf(resource));
+    await cluster.retry(resource);
     await cluster.ready(resource, 1);
     assert.deepEqual([await echoed(cluster, ns), hookRuns(ns)], [{ migrate: 'job' }, 1]);
   });

@@ -56,6 +56,7 @@ describe('helmq rollback', { concurrency: 3 }, () => {
     assert.partialDeepStrictEqual(await cluster.condition(resource), { status: 'False', reason: 'RolledBack' });
     assert.partialDeepStrictEqual(await json('status', 'app', '-n', ns), {
       state: 'RolledBack',
+      health: { status: 'Healthy' },
       rollback: { to: 1, revision: 3, by: 'admin' },
     });
 

@@ -158,6 +158,11 @@ export class TestCluster {
     return (await this.records.get(await this.keyOf(resource)))?.record;
   }
 
+  /** Asks for a retry, without the cost of starting the command. */
+  async retry(resource: Obj) {
+    await this.records.annotate(await this.keyOf(resource), { retry: new Date().toISOString() });
+  }
+
   /** What the release's record tells the watcher. */
   async published(resource: Obj): Promise<Obj> {
     return publishedIn((await this.records.get(await this.keyOf(resource)))!.metadata);
