@@ -3,7 +3,6 @@ import { releaseView, titleOf } from '../inspect/release-view.ts';
 import { hasCode } from '../kube/error.ts';
 import { refusal, type Step, writesAtOnce } from '../operate/order.ts';
 import { rollbackResult } from '../operate/rollback.ts';
-import { annotations } from '../records/published.ts';
 import { isHeldBack, type Order } from '../release/orders.ts';
 import { formatDuration, roughly } from '../util/duration.ts';
 import type { Cluster } from './cluster.ts';
@@ -34,9 +33,6 @@ export async function followRollbacks(
       const hold = isHeldBack(found.record.state) ? ': it holds until its inputs change or helmq resume' : '';
       return { found, outcome: `${step.outcome}${stored}${hold}` };
     }
-    const isWithdrawn =
-      !found.metadata.annotations?.[annotations.rollback] && !found.record.lock && !found.record.state.rollout;
-    if (isWithdrawn) return refusal(found, `was not ${step.outcome}: helmq resume withdrew the order`);
     const progress = progressOf({ found, isCurrent: found.record.state.rollback?.order.at === order.at });
     if (progress !== running.get(step))
       remark(`${roughly(Date.now() - startedAt).padStart(4)}  ${titleOf(releaseView(found))}: ${progress}`);

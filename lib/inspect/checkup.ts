@@ -21,6 +21,7 @@ import { pauseFindings } from './pause-findings.ts';
 import { permissionFindings } from './permissions.ts';
 import { receiverFindings } from './receivers.ts';
 import { type Finding, releasesFinding, unservedFindings, watcherFindings, workersFinding } from './vital-signs.ts';
+import { servedTypes } from './unserved.ts';
 
 export interface Check extends Finding {
   name:
@@ -107,10 +108,9 @@ async function unseenChanges(
   heartbeat: Heartbeat | undefined,
 ): Promise<number[]> {
   const published = new Map(records.map(({ metadata, record }) => [formatKey(record.key), publishedIn(metadata)]));
-  const types = [...dialects.map(({ type }) => type), ...(heartbeat?.kinds ?? [])];
   const namespaces = watchedNamespaces(heartbeat?.settings);
   const times: number[] = [];
-  for (const [name, type] of new Map(types.map((type) => [typeName(type), type]))) {
+  for (const [name, type] of servedTypes(dialects, heartbeat)) {
     const dialect = dialects.find((candidate) => typeName(candidate.type) === name);
     const isOurs = (await ownsCrd(kube, type).catch(ignoring(403))) ?? false;
     for (const { metadata } of (await kube.list({ type }, { metadataOnly: true }).catch(ignoring(403, 404))) ?? []) {

@@ -4,16 +4,18 @@ import { mergeLayers } from '../values/merge.ts';
 import type { Inspection } from './inspection.ts';
 import { objectsIn } from './trace/evidence.ts';
 import { leavesOf } from './values/paths.ts';
+import { secretLayerOf } from '../values/secret-paths.ts';
 
 /**
- * Live objects hold what a Secret said when they were deployed. Helm's storage has those values but not their source,
- * so where a release takes any from a Secret, each that no plain layer sets today is masked.
+ * Live objects hold what a Secret said when they were deployed. Not every revision says which values those were,
+ * so where a release takes any from a Secret, each that no plain layer sets today is masked too.
  */
 export async function learnEarlierSecrets(inspection: Inspection): Promise<void> {
   const { subject, kube, secrets } = inspection;
-  const deployed = (await inspection.baseline())?.release;
+  const { release: deployed, secretPaths = [] } = (await inspection.baseline()) ?? {};
   if (!deployed || !kube) return;
   secrets.addObjects(objectsIn(deployed).map(({ object }) => object));
+  secrets.addValues([secretLayerOf(deployed.config, secretPaths)]);
 
   const specs = [await inspection.spec()];
   // The file may be about to drop the Secret that the resource in the cluster still names.

@@ -23,6 +23,8 @@ export interface PauseRequest {
   scope?: Scope;
   /** How long the pause lasts, or how long it is lifted for. */
   forMs?: number;
+  /** For a resume: end only pauses, and no hold after a rollback. */
+  keepHolds?: boolean;
 }
 
 export interface PausePlan {
@@ -69,7 +71,7 @@ export function planResume(request: PauseRequest, pauses: Pause[]): PausePlan {
   const stepFor = (found: ReleaseRecord): Step => {
     const { metadata, record } = found;
     const own = ownPause(metadata);
-    const hasOrder = metadata.annotations?.[annotations.rollback] !== undefined;
+    const hasOrder = !request.keepHolds && metadata.annotations?.[annotations.rollback] !== undefined;
     const isHeld = hasOrder && record.state.rollback?.phase !== 'over';
     const over = widePausesOver(record.key, staying);
     const exemption: Exemption = { pauses: over.map(pauseId), until };

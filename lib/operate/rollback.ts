@@ -8,6 +8,7 @@ import type { ReleaseRecord } from '../records/record.ts';
 import { isHeldBack, type Order, type RollbackOrder } from '../release/orders.ts';
 import { rollbackTarget } from '../release/rollback-target.ts';
 import { refusal, type Step } from './order.ts';
+import { ordersFor } from '../records/orders.ts';
 
 export interface RollbackStep extends Step {
   /** The revision that it goes back to. */
@@ -47,13 +48,19 @@ export async function planRollback(
 
 /** How an order has ended. Undefined while it has not. */
 export function rollbackResult(
-  { record }: ReleaseRecord,
+  { metadata, record }: ReleaseRecord,
   { at }: Order,
 ): { revision?: number; fault?: string } | undefined {
   const { rollback, rollout } = record.state;
-  if (!rollback || rollback.order.at < at) return undefined;
-  if (rollback.order.at !== at) return { fault: `${rollback.order.by} has asked for another rollback since` };
-  const isUnderWay =
-    rollback.phase === 'asked' || (rollout?.action === 'rollback' && rollout.revision === rollback.revision);
-  return isUnderWay || record.lock ? undefined : rollback;
+  if (record.lock) return undefined;
+  if (rollback?.order.at === at) {
+    const isUnderWay =
+      rollback.phase === 'asked' || (rollout?.action === 'rollback' && rollout.revision === rollback.revision);
+    return isUnderWay ? undefined : rollback;
+  }
+  const standing = ordersFor(metadata, record.key, [], Date.now()).rollback;
+  if (standing?.at === at) return undefined;
+  return {
+    fault: standing ? `${standing.by} has asked for another rollback since` : 'helmq resume withdrew the order',
+  };
 }

@@ -2,11 +2,12 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { deploymentTemplate, helmChart, jobHook, secret } from '../support/charts.ts';
-import { type Obj, useCluster } from '../support/cluster.ts';
+import { eventually, type Obj, useCluster } from '../support/cluster.ts';
 import { commandsOn } from '../support/commands.ts';
 import { useReleases } from '../support/flux.ts';
 import { startHelmqRun } from '../support/helmq-process.ts';
 import { operand, scratchFolder, writeWatches } from '../support/operators.ts';
+import { startReceiver } from '../support/receivers.ts';
 
 // The hook fails for a bad image, after the Deployment has been given that.
 const chart = {
@@ -22,8 +23,10 @@ let running: Awaited<ReturnType<typeof startHelmqRun>> | undefined;
 after(() => running?.stop());
 
 test('ten releases of three kinds fail, are rolled back under a freeze, stay back, and take the fix', async () => {
-  const start = async () => {
-    running = await startHelmqRun(cluster.sandbox.kubeconfig, '--watches', watches, '--values-delay', '200ms');
+  const slack = await startReceiver();
+  const start = async (window = '1s') => {
+    const flags = ['--watches', watches, '--values-delay', '200ms', '--notify', slack.url, '--notify-window', window];
+    running = await startHelmqRun(cluster.sandbox.kubeconfig, ...flags);
   };
   await cluster.init({ watches });
   const { ns, release } = await scene(chart);
@@ -49,10 +52,16 @@ test('ten releases of three kinds fail, are rolled back under a freeze, stay bac
   const histories = () => each(({ metadata }) => cluster.history(ns, metadata.name));
 
   await share('good-image');
-  await start();
+  // The window stays open however slow the machine is, until a restart with a short one closes it.
+  await start('1h');
   await each((resource) => cluster.ready(resource));
   await share('sim-fail-image');
   await each((resource) => cluster.failed(resource, /simulated failure/));
+  await each((resource) => cluster.settled(resource, ({ state }) => state.alerted));
+  await running!.stop();
+  await start();
+  await eventually(() => slack.accepted.length > 0);
+  assert.match(slack.accepted[0].text, /^10 releases are failing of one cause/);
 
   for (const name of ['k3s-1', 'flux-1']) {
     const line = new RegExp(`^2 +failed +upgrade .* Secret ${ns}/shared changed, by test$`, 'm');
@@ -77,6 +86,8 @@ test('ten releases of three kinds fail, are rolled back under a freeze, stay bac
     assert.deepEqual([state, pause.reason, health.status], ['RolledBack', 'bad image', 'Healthy']);
     assert.match(failure.cause, /simulated failure/);
   }
+
+  assert.equal(slack.accepted.filter(({ event }) => event === 'failing').length, 1);
 
   await share('mended-image');
   await each((resource) => waiting(resource, /^an upgrade/));

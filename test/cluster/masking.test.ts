@@ -180,6 +180,7 @@ describe('a release that works', { concurrency: 3 }, () => {
       assert.equal(result.code, 0, result.stderr);
       assertMasked(result, command);
     }
+    assertMasked(await helmq('diff revised'), 'a diff against the revision that it was rolled back to');
     await cluster.helm('rollback', 'revised', '2', '-n', 'marked');
     for (const range of ['1..2', '2..3 -o json', '3..5', '1..3']) {
       const result = await helmq(`diff revised --revisions ${range}`);

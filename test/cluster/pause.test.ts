@@ -84,6 +84,11 @@ describe('a pause', { concurrency: 3 }, () => {
       waiting(b, /upgrade/),
     ]);
     await install(echo(other, 'free', 1));
+    const { stdout } = await cluster.helmq('doctor');
+    assert.match(
+      stdout,
+      new RegExp(`the namespace ${ns} is paused by admin since \\S+; 3 releases waiting: .*${ns}/later for an install`),
+    );
 
     assert.match(
       await helmq('resume', '-l', 'team=shop', '-n', ns),

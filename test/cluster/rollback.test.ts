@@ -156,6 +156,14 @@ describe('helmq rollback', { concurrency: 3 }, () => {
     await apply({ edition: 2 });
     await holding();
     assert.deepEqual(await cluster.history(ns, 'app'), ['1:superseded', '2:superseded', '3:deployed']);
+    await helmq('pause', '--all', '-n', ns);
+    await helmq('resume', '--all', '-n', ns, '--keep-holds');
+    await afterLooks(cluster, resource, 1);
+    assert.partialDeepStrictEqual(await json('status', 'app', '-n', ns), {
+      state: 'RolledBack',
+      pause: null,
+      revision: 3,
+    });
     await helmq('resume', 'app', '-n', ns);
     await cluster.ready(resource, 4);
   });

@@ -12,6 +12,7 @@ import { LambdaFunction } from '../support/lambda-host.ts';
 import { scratchFolder, writeFiles } from '../support/operators.ts';
 import { testPoison } from '../support/poison-suite.ts';
 import { poisonLimits } from '../support/poison.ts';
+import { commandsOn } from '../support/commands.ts';
 
 const stack = new LocalStack();
 after(() => stack.stop());
@@ -114,6 +115,20 @@ describe('in Lambda', () => {
     await eventually(async () => assert.match((await cluster.helmq('dlq', 'peek')).stdout, /broken/));
     await cluster.helmq('retry', 'broken');
     await cluster.settled(broken, ({ state }) => state.failure.count === 2);
+  });
+
+  test('a paused release waits, is rolled back, and takes its change on resume', async () => {
+    const ns = await cluster.namespace();
+    const { helmq, waiting } = commandsOn(cluster);
+    const edition = (number: number) => cluster.apply(helmChart(ns, 'frozen', echoChart, { set: { number } }));
+    for (const number of [1, 2]) await cluster.ready(await edition(number), number);
+    await helmq('pause', '--all', '-n', ns);
+    assert.match(await helmq('rollback', 'frozen', '-n', ns), /rolled back to revision 1, as revision 3/);
+    const chart = await edition(3);
+    await waiting(chart, /^an upgrade/);
+    await helmq('resume', '--all', '-n', ns);
+    await cluster.ready(chart, 4);
+    await cluster.delete(chart);
   });
 
   test('no invocation crashed, timed out or outgrew its memory, and no render is left in /tmp', async () => {

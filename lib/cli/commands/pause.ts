@@ -7,6 +7,7 @@ import { print } from '../terminal.ts';
 
 interface PauseOptions extends SelectionOptions {
   for?: number;
+  keepHolds?: boolean;
 }
 
 export function addPauseCommands(program: Command): void {
@@ -24,6 +25,7 @@ export function addPauseCommands(program: Command): void {
       'Lets releases follow their resources again. A release that is named, or selected by -l, is let out of a pause of its namespace or the cluster, which stays for the others.',
     )
     .option('--for <duration>', 'lift the pause only for this time', period)
+    .option('--keep-holds', 'end only pauses, and leave rolled-back releases where they are')
     .addHelpText('after', examples('helmq resume web -n apps', 'helmq resume --all -A --dry-run'))
     .action(change);
 }
@@ -36,7 +38,13 @@ async function change(names: string[], options: PauseOptions, command: Command):
   const { dryRunSuffix, printSteps } = await import('../orders.ts');
   const { selectReleases } = await import('../selection.ts');
   const { cluster, releases, scope } = await selectReleases(names, command);
-  const request = { order: await newOrder(cluster.kube, options.reason), releases, scope, forMs: options.for };
+  const request = {
+    order: await newOrder(cluster.kube, options.reason),
+    releases,
+    scope,
+    forMs: options.for,
+    keepHolds: options.keepHolds,
+  };
   const plan = command.name() === 'pause' ? planPause(request) : planResume(request, await readPauses(cluster.records));
   const steps = options.dryRun ? plan.steps : await carryOutPauses(cluster.records, plan);
   // Among many, those that were not paused are not worth a line each.
