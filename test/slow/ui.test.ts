@@ -77,7 +77,8 @@ test('a release is found, explained and redriven by keyboard alone', async (t) =
 
   await press('Enter');
   await cluster.patch(failing, { spec: { valuesContent: caseValues('template-error', 'values-2.yaml') } });
-  await shows('#panel .badge', ['Ready']);
+  await shows('#panel .history .badge', ['deployed']);
+  await shows('#panel .title .badge', ['Ready']);
   await page.getByText(/revision 1, install of template-error/).waitFor();
 
   await press('?');
