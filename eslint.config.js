@@ -69,7 +69,7 @@ const onlyTheGateDeletes = [
 ];
 
 export default defineConfig(
-  globalIgnores(['dist', 'cdk.out']),
+  globalIgnores(['dist', 'build', 'cdk.out']),
   js.configs.recommended,
   typescript.configs.recommended,
   {

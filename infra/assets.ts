@@ -6,6 +6,7 @@ import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Architecture, Code } from 'aws-cdk-lib/aws-lambda';
 import { buildSync } from 'esbuild';
 import { copyWatches } from '../lib/dialects/watches.ts';
+import { nodeBundle } from './bundling.ts';
 
 // TypeScript in a checkout, and JavaScript in the package.
 const entry = fileURLToPath(new URL(`../functions/index${extname(import.meta.url)}`, import.meta.url));
@@ -44,22 +45,7 @@ function makeReadable(folder: string): void {
 /** The bundle of every function, with the charts of a watches.yaml. */
 export function functionCode(watches: string | undefined): Code {
   return builtLocally({ watches: watches ? resolve(watches) : '' }, (folder) => {
-    buildSync({
-      absWorkingDir: dirname(entry),
-      entryPoints: [entry],
-      outdir: folder,
-      outExtension: { '.js': '.mjs' },
-      bundle: true,
-      // What is imported lazily is then not even parsed in a cold start.
-      splitting: true,
-      format: 'esm',
-      platform: 'node',
-      target: 'node24',
-      mainFields: ['module', 'main'],
-      minify: true,
-      banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
-      logLevel: 'error',
-    });
+    buildSync({ ...nodeBundle, absWorkingDir: dirname(entry), entryPoints: [entry], outdir: folder });
     if (watches) copyWatches(watches, join(folder, dirname(shippedWatches)));
   });
 }

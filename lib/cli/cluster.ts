@@ -68,7 +68,11 @@ export function explainNoRecords(error: unknown): never {
 
 /** The records of one namespace's resources or of all, by namespace and name. A resource without one is in each. */
 export async function listRecords({ records }: Cluster, namespace?: string): Promise<ReleaseRecord[]> {
-  const all = await records.list().catch(explainNoRecords);
+  const leaveOut = ({ message }: Error): void => {
+    remark(`error: left out a release: ${message}`);
+    process.exitCode ||= 1;
+  };
+  const all = await records.list(leaveOut).catch(explainNoRecords);
   return all
     .filter(({ record }) => !namespace || isIn(record.key, namespace))
     .sort((a, b) => compareKeys(a.record.key, b.record.key));

@@ -19,8 +19,7 @@ import { refuseUnserved } from './releases.ts';
 import type { SelectionOptions } from './selection-options.ts';
 import { checkSelection, selectReleases } from './selection.ts';
 import { print } from './terminal.ts';
-
-const timedOut = 2;
+import { timedOut } from './exit-codes.ts';
 
 export async function disown(names: string[], command: Command): Promise<void> {
   const { timeout, reason, dryRun } = command.opts<SelectionOptions & { timeout: number }>();

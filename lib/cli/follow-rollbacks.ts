@@ -9,8 +9,7 @@ import type { Cluster } from './cluster.ts';
 import { looks, progressOf } from './follow-release.ts';
 import { printSteps } from './orders.ts';
 import { remark } from './output.ts';
-
-const timedOut = 2;
+import { timedOut } from './exit-codes.ts';
 
 /** Shows each step of the rollbacks, and each one's outcome as it ends. */
 export async function followRollbacks(

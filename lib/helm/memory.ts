@@ -2,23 +2,33 @@ import { readFileSync } from 'node:fs';
 
 const lookEveryMs = 20;
 
+export interface MemoryUse {
+  /** What `ulimit -d` counts. */
+  dataMib: number;
+  residentMib: number;
+}
+
 /**
- * Calls `onPassed` if a process comes to hold more than `limitMib` of data, and returns a function that ends the watch.
+ * Reports a process's memory again and again, and returns a function that ends the watch.
  * `ulimit -d` is not enough: Linux lets Go fill address space that it has reserved, however large, and refuses only
  * what it asks for next.
  */
-export function watchMemory(pid: number, limitMib: number, onPassed: () => void): () => void {
-  const timer = setInterval(() => dataKibOf(pid) > limitMib * 1024 && onPassed(), lookEveryMs);
+export function watchMemory(pid: number, onLook: (use: MemoryUse) => void): () => void {
+  const timer = setInterval(() => {
+    const status = statusOf(pid);
+    const mibOf = (field: RegExp): number => Number(field.exec(status)?.[1] ?? 0) / 1024;
+    onLook({ dataMib: mibOf(/^VmData:\s*(\d+) kB/m), residentMib: mibOf(/^VmRSS:\s*(\d+) kB/m) });
+  }, lookEveryMs);
   return () => clearInterval(timer);
 }
 
 /** The kernel answers from memory, so the thread pool would cost more than the read. */
-function dataKibOf(pid: number): number {
+function statusOf(pid: number): string {
   try {
-    return Number(/^VmData:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+    return readFileSync(`/proc/${pid}/status`, 'utf8');
   } catch {
     // The file is gone once the process has ended.
-    return 0;
+    return '';
   }
 }
 

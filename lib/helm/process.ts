@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { ReleaseError } from '../failures/failure.ts';
 import { formatDuration } from '../util/duration.ts';
 import type { Settings } from '../settings/settings.ts';
-import { ranOutOfMemory, watchMemory } from './memory.ts';
+import { type MemoryUse, ranOutOfMemory, watchMemory } from './memory.ts';
+import type { MemoryBudget } from './memory-budget.ts';
 
 export interface ProcessOptions {
   cwd: string;
@@ -30,11 +31,48 @@ const notFound = 127;
 // memory cap that Go starts under, and the CPU limit ends a runaway whose worker was killed.
 const underLimits = 'ulimit -d "$1" 2>/dev/null; ulimit -t "$2"; ulimit -c 0; shift 2; exec "$@"';
 
+// Go's data exceeds what it has resident by up to this much.
+const untouchedDataMib = 96;
+
+let budget: MemoryBudget | undefined;
+
+/** From now on, every render of this process waits for its share of the budget. */
+export function shareMemory(given: MemoryBudget | undefined): void {
+  budget = given;
+}
+
 /** Runs a Go program on untrusted input within the render limits, and resolves with its output once it has ended. */
 export async function runLimited(program: string, args: string[], options: ProcessOptions): Promise<string> {
+  const { renderMemoryMib } = options.settings;
+  const shared = budget;
+  const attempt = async (wantedMib: number): Promise<string | { outgrewMib: number }> => {
+    const share = await shared?.take(wantedMib, options.signal);
+    const shareMib = share?.mib ?? wantedMib;
+    const output = await runWithin(shareMib, program, args, options).finally(() => share?.release());
+    return output ?? { outgrewMib: shareMib };
+  };
+  const first = await attempt(Math.min(shared?.firstShareMib ?? Infinity, renderMemoryMib));
+  const last = typeof first === 'string' ? first : await attempt(renderMemoryMib);
+  if (typeof last === 'string') return last;
+  throw passed(`${last.outgrewMib} MiB that helmq's own memory limit of ${shared?.limitMib} MiB leaves for it`);
+}
+
+function passed(limit: string): ReleaseError {
+  return new ReleaseError('Permanent', `rendering the chart passed the ${limit}`, { trait: 'costly' });
+}
+
+/** Resolves to `undefined` if the program outgrows a share that is less than a render may have. */
+async function runWithin(
+  shareMib: number,
+  program: string,
+  args: string[],
+  options: ProcessOptions,
+): Promise<string | undefined> {
   const { renderTimeout, renderMemoryMib, maxRenderOutputMib } = options.settings;
   options.signal.throwIfAborted();
-  const limits = [renderMemoryMib * 1024, Math.ceil(renderTimeout / 1000) + 5].map(String);
+  const isPartShare = shareMib < renderMemoryMib;
+  const maxDataMib = Math.min(renderMemoryMib, shareMib + untouchedDataMib);
+  const limits = [maxDataMib * 1024, Math.ceil(renderTimeout / 1000) + 5].map(String);
   const child = spawn('/bin/sh', ['-c', underLimits, 'sh', ...limits, program, ...args], {
     cwd: options.cwd,
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -43,7 +81,7 @@ export async function runLimited(program: string, args: string[], options: Proce
       // A short run is cheapest with one thread, and no collection until memory gets tight.
       GOGC: 'off',
       GOMAXPROCS: '1',
-      GOMEMLIMIT: `${Math.ceil(renderMemoryMib * 0.4)}MiB`,
+      GOMEMLIMIT: `${Math.ceil(shareMib * 0.4)}MiB`,
       ...options.env,
     },
   });
@@ -57,7 +95,10 @@ export async function runLimited(program: string, args: string[], options: Proce
   };
   const timer = setTimeout(stopAt, renderTimeout, `time limit of ${formatDuration(renderTimeout)} (--render-timeout)`);
   const memoryLimit = `memory limit of ${renderMemoryMib} MiB (--render-memory-mib)`;
-  const stopWatching = child.pid ? watchMemory(child.pid, renderMemoryMib, () => stopAt(memoryLimit)) : undefined;
+  const checkMemory = ({ dataMib, residentMib }: MemoryUse): void => {
+    if (dataMib > maxDataMib || (isPartShare && residentMib > shareMib)) stopAt(memoryLimit);
+  };
+  const stopWatching = child.pid ? watchMemory(child.pid, checkMemory) : undefined;
   options.signal.addEventListener('abort', kill);
 
   const output: Buffer[] = [];
@@ -77,9 +118,8 @@ export async function runLimited(program: string, args: string[], options: Proce
     options.signal.throwIfAborted();
     if (code === 0 && !passedLimit) return Buffer.concat(output).toString();
     if (ranOutOfMemory(code, stderr)) passedLimit ??= memoryLimit;
-    if (passedLimit) {
-      throw new ReleaseError('Permanent', `rendering the chart passed the ${passedLimit}`, { trait: 'costly' });
-    }
+    if (passedLimit === memoryLimit && isPartShare) return undefined;
+    if (passedLimit) throw passed(passedLimit);
     if (code === notFound) throw new ReleaseError('Transient', `${program} is not on helmq's PATH`);
     if (signal) throw new ReleaseError('Transient', `${program} was ended by ${signal}`);
     throw new ProgramFailed(program, bounded(stderr));

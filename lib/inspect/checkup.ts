@@ -47,7 +47,9 @@ export async function checkUp(records: RecordStore, settings: Settings): Promise
   const permissions = attempt('permissions', 'warning', () => permissionFindings(records, dialects));
   if (install[0]?.status === 'error') return [...reach, ...install, ...(await permissions)];
 
-  const [heartbeat, all, pauses] = [readHeartbeat(records), records.list(), readPauses(records)];
+  const later: Finding[] = [];
+  const all = records.list(({ message }) => later.push({ status: 'warning', message }));
+  const [heartbeat, pauses] = [readHeartbeat(records), readPauses(records)];
   const rest = await Promise.all([
     attempt('crds', 'warning', () => Promise.all(dialects.map(({ type }) => crdFinding(kube, type)))),
     attempt('watcher', 'error', async () => watcherFindings(await heartbeat, Date.now())),
@@ -61,7 +63,7 @@ export async function checkUp(records: RecordStore, settings: Settings): Promise
       // Their own checks report a heartbeat or pauses that cannot be read.
       const unknown = (): undefined => undefined;
       const [found, known, paused] = await Promise.all([all, heartbeat.catch(unknown), pauses.catch(unknown)]);
-      return [releasesFinding(found, known, paused), ...unservedFindings(found, known)];
+      return [releasesFinding(found, known, paused), ...unservedFindings(found, known), ...later];
     }),
     attempt('pauses', 'warning', async () => pauseFindings(...(await Promise.all([all, pauses])), Date.now())),
     permissions,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { reusedFor } from '../util/reuse.ts';
 import { credentialsOf } from './kubeconfig/credentials.ts';
 import { readPem } from './kubeconfig/files.ts';
@@ -27,16 +28,33 @@ export interface Connection {
   credentials(): Promise<Credentials>;
 }
 
-/** The connection that kubectl would make with the same flags and environment. */
+const rereadMs = 10_000;
+
+/** The connection that kubectl would make with the same flags and environment. It follows a rotation of their files. */
 export function connectionFromKubeconfig(
   choice: KubeconfigChoice = {},
   surroundings: Surroundings = { env: process.env, serviceAccountFolder },
 ): Connection {
-  const { server, namespace, cluster, user } = loadContext(choice, surroundings);
+  const { name, server, namespace, cluster, user } = loadContext(choice, surroundings);
   const ownProxy = cluster.fields['proxy-url'];
   // In a Pod, and in Lambda, whose kubeconfig comes as text, the proxy variables are there for charts.
   const env = surroundings.env.KUBERNETES_SERVICE_HOST || choice.text !== undefined ? {} : surroundings.env;
-  return {
+  let login = { user, read: user && credentialsOf(user, cluster) };
+
+  const followRotation = (): void => {
+    try {
+      // A new current-context, or a context that now leads elsewhere, must not move helmq to another cluster.
+      const current = loadContext({ ...choice, context: name }, surroundings);
+      if (current.server !== server || !current.user) return;
+      connection.ca = readPem(current.cluster, 'certificate-authority');
+      // A plugin keeps what it has issued.
+      if (!isDeepStrictEqual(current.user, login.user))
+        login = { user: current.user, read: credentialsOf(current.user, current.cluster) };
+    } catch {
+      // The file may be half written. What was last read stays in use.
+    }
+  };
+  const connection: Connection = {
     server,
     ca: readPem(cluster, 'certificate-authority'),
     skipTlsVerify: cluster.fields['insecure-skip-tls-verify'] ?? false,
@@ -45,6 +63,10 @@ export function connectionFromKubeconfig(
       ? checkedProxyUrl(ownProxy, `the proxy-url of ${cluster.title}`)
       : proxyFromEnvironment(server, env),
     namespace,
-    credentials: user ? reusedFor(10_000, credentialsOf(user, cluster)) : () => Promise.resolve({}),
+    credentials: reusedFor(rereadMs, async () => {
+      followRotation();
+      return (await login.read?.()) ?? {};
+    }),
   };
+  return connection;
 }

@@ -1,9 +1,9 @@
 import { concerns } from '../dialects/dialect.ts';
 import { browse } from '../queue/browse.ts';
-import type { DeadLetter } from '../queue/messages.ts';
+import type { DeadLetter, Message } from '../queue/messages.ts';
 import { RecordLock } from '../records/lock.ts';
 import { fingerprintOf } from '../records/published.ts';
-import { isDeadLetter, RecordStore } from '../records/store.ts';
+import { ifLater, isDeadLetter, RecordStore } from '../records/store.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
 import { pruneSourceStates } from '../sources/sources.ts';
 import { apply } from '../release/apply/apply.ts';
@@ -32,13 +32,14 @@ export async function deadLetterPass(services: Services, signal?: AbortSignal): 
     if (!isCurrent) return found?.record.lock !== undefined || Date.now() - Date.parse(time) < unsavedMs;
     return seen.size < seen.add(formatKey(key)).size;
   };
+  const isKept = async (message: Message): Promise<boolean> =>
+    message.type === 'work'
+      ? !(await explainArrival(services, records, message.key))
+      : message.type === 'garbled' || stillStands(message);
   await browse(
     services.queues.deadLetters,
     async (message) => {
-      const keep =
-        message.type === 'work'
-          ? !(await explainArrival(services, records, message.key))
-          : message.type === 'garbled' || (await stillStands(message));
+      const keep = await isKept(message).catch(ifLater(() => true));
       tally[keep ? 'kept' : 'dropped']++;
       return keep ? 'keep' : 'drop';
     },

@@ -6,7 +6,7 @@ import { RecordLock } from '../records/lock.ts';
 import { readPoll } from '../records/polls.ts';
 import { digestOfOrders, fingerprintOf, pendingRequest, publishedIn } from '../records/published.ts';
 import type { ReleaseRecord } from '../records/record.ts';
-import { RecordStore } from '../records/store.ts';
+import { ifLater, RecordStore } from '../records/store.ts';
 import { formatKey } from '../release/key.ts';
 import { typeName } from '../release/object.ts';
 import { startPass, runPass } from './pass.ts';
@@ -32,7 +32,8 @@ export async function reconcile(
   if (poll !== undefined && (await pollSource(services, dialect, { key, source: poll }, invocation))) return;
   const log = logWith(services.log, { release: formatKey(key) });
   const records = new RecordStore(kube, settings.systemNamespace);
-  const found = await records.get(key);
+  const found = await records.get(key).catch(ifLater((error) => error));
+  if (found instanceof Error) return log.warn('left alone, since a newer helmq has it', { reason: found.message });
   if (dueAt !== undefined && dueAt !== found?.record.dueAt) return;
   // The watcher compares the objects with the newer record, and sends the release again if need be.
   if (objects && objects.record !== found?.metadata.resourceVersion) return;

@@ -6,7 +6,7 @@ import { formatKey, parseKey } from '../release/key.ts';
 import { apiVersionOf, type KubeObject } from '../release/object.ts';
 import { releaseName, type ReleaseTarget } from '../release/spec.ts';
 import { type ReleaseRecord, releaseRecords } from './record.ts';
-import type { RecordStore } from './store.ts';
+import { ifLater, type RecordStore } from './store.ts';
 
 export type Claim = KubeObject & { spec: { holderIdentity: string } };
 
@@ -26,7 +26,9 @@ export async function readClaim(
   const claim = await store.kube.get<Claim>(claimAddress(store, target));
   if (!claim || claim.spec.holderIdentity === formatKey(record.key)) return { claim, isAbandoned: false };
   const key = parseKey(claim.spec.holderIdentity ?? '');
-  const { lock, state } = (key && (await store.get(key)))?.record ?? {};
+  const holder = key && (await store.get(key).catch(ifLater(() => 'later' as const)));
+  if (holder === 'later') return { claim, isAbandoned: false };
+  const { lock, state } = holder?.record ?? {};
   // A worker that holds the lock may have claimed the release and not yet saved that.
   const hasRelease =
     lock !== undefined || (state?.target !== undefined && releaseName(state.target) === releaseName(target));

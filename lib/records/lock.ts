@@ -9,7 +9,7 @@ import { emptyState, type ReleaseState } from '../release/state.ts';
 import { verdictOf } from '../release/verdict.ts';
 import { annotations, type Published, publishedIn } from './published.ts';
 import { formatVersion, type RecordBody, recordName, type ReleaseRecord, releaseRecords } from './record.ts';
-import type { RecordStore } from './store.ts';
+import { ifLater, type RecordStore } from './store.ts';
 
 const writeAttempts = 4;
 
@@ -132,7 +132,7 @@ export class RecordLock {
           continue;
         }
         // Either a command has annotated the record, or a write whose answer was lost went through.
-        const current = await this.#store.get(this.#body.key);
+        const current = await this.#store.get(this.#body.key).catch(ifLater(() => undefined));
         if (current?.record.lock?.holder !== this.holder) throw this.#lose();
         this.#metadata = current.metadata;
       }

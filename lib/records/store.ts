@@ -21,8 +21,9 @@ export class RecordStore {
     return found && readable(found);
   }
 
-  async list(): Promise<ReleaseRecord[]> {
-    return (await this.kube.list<ReleaseRecord>(this.addressOf())).map(readable);
+  /** With `onLater`, records that a newer helmq wrote go there, and do not fail the list. */
+  async list(onLater?: (error: LaterFormat) => void): Promise<ReleaseRecord[]> {
+    return allReadable(await this.kube.list<ReleaseRecord>(this.addressOf()), onLater);
   }
 
   /** Takes a dead letter off the list. The failure stays on the release. */
@@ -49,10 +50,32 @@ export function isDeadLetter({ metadata, record }: ReleaseRecord): boolean {
   return since !== undefined && since !== metadata.annotations?.[annotations.purged] && !pendingRetry(metadata);
 }
 
+/** A newer helmq wrote this record. Only that one may touch it, or its release. */
+export class LaterFormat extends Error {}
+
 export function readable(found: ReleaseRecord): ReleaseRecord {
   const version = (found as Partial<ReleaseRecord>).record?.formatVersion;
   if (version === formatVersion) return found;
-  throw new Error(
-    `ReleaseRecord ${found.metadata.name} has format version ${version}, and this helmq reads ${formatVersion}`,
-  );
+  const message = `ReleaseRecord ${found.metadata.name} has format version ${version}, and this helmq reads ${formatVersion}`;
+  throw Number(version) > formatVersion ? new LaterFormat(`${message}: upgrade helmq`) : new Error(message);
+}
+
+export function allReadable(all: ReleaseRecord[], onLater?: (error: LaterFormat) => void): ReleaseRecord[] {
+  return all.flatMap((found) => {
+    try {
+      return readable(found);
+    } catch (error) {
+      if (!onLater || !(error instanceof LaterFormat)) throw error;
+      onLater(error);
+      return [];
+    }
+  });
+}
+
+/** For `.catch()`: what to resolve with in place of a record that a newer helmq wrote. */
+export function ifLater<T>(instead: (error: LaterFormat) => T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof LaterFormat) return instead(error);
+    throw error;
+  };
 }

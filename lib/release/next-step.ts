@@ -1,12 +1,11 @@
 import { formatDuration } from '../util/duration.ts';
 import type { Removal } from './spec.ts';
 import type { ReleaseState } from './state.ts';
+import { isHeldBack } from './orders.ts';
 
 /** What helmq will do about the present failure, or what frees the release. It names no time, so it seldom changes. */
-export function nextStepFor(
-  { failure, rollout, deleting, rollback }: ReleaseState,
-  removal: Removal,
-): string | undefined {
+export function nextStepFor(state: ReleaseState, removal: Removal): string | undefined {
+  const { failure, rollout, deleting } = state;
   if (!failure) return undefined;
   if (deleting || failure.action === 'uninstall') {
     const isHook = failure.step === 'pre-hooks' || failure.step === 'post-hooks';
@@ -14,7 +13,7 @@ export function nextStepFor(
     return `helmq keeps trying to uninstall: ${skip}run helmq disown to leave the release as it is`;
   }
   // The hold says for itself what ends it.
-  if (rollback?.phase === 'holding') return undefined;
+  if (isHeldBack(state)) return undefined;
   // Where the cause has a known fix, that says more than the promise to try again.
   if (failure.recheck) return failure.hint ? undefined : 'helmq tries again by itself, and at once on helmq retry';
   if (failure.final) {

@@ -6,13 +6,12 @@ import { examples, timeoutOption } from '../options.ts';
 import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';
 import { failureFields, printOutcome } from '../releases.ts';
 import { printFields } from '../table.ts';
+import { timedOut } from '../exit-codes.ts';
 
 interface WaitOptions extends OutputOptions {
   timeout: number;
   healthy?: boolean;
 }
-
-const timedOut = 2;
 
 export function addWaitCommand(program: Command): void {
   program

@@ -20,18 +20,29 @@ export interface Surroundings {
 }
 
 /** Finds the context to use, in the places where kubectl looks. */
-export function loadContext({ kubeconfig, text, context }: KubeconfigChoice, around: Surroundings): ResolvedContext {
-  const resolveIn = (files: Kubeconfig[]): ResolvedContext => resolveContext(files, context || currentContextOf(files));
-  if (text !== undefined) return resolveIn([parse(text, 'the kubeconfig', '.')]);
-  if (kubeconfig) return resolveIn([readNamedFile(kubeconfig)]);
+export function loadContext(choice: KubeconfigChoice, around: Surroundings): ResolvedContext {
+  const files = filesOf(choice, around.env);
+  const name = choice.context || currentContextOf(files);
+  const pod = name || choice.kubeconfig || choice.text !== undefined ? undefined : podContext(around);
+  return pod ?? resolveContext(atLeastOne(files, around.env), name);
+}
 
-  const { KUBECONFIG, HOME } = around.env;
+/** The names of all contexts, sorted. */
+export function listContexts(choice: KubeconfigChoice, env: NodeJS.ProcessEnv = process.env): string[] {
+  const files = atLeastOne(filesOf(choice, env), env);
+  return [...new Set(files.flatMap(({ contexts }) => [...contexts.keys()]))].sort();
+}
+
+function filesOf({ kubeconfig, text }: KubeconfigChoice, { KUBECONFIG, HOME }: NodeJS.ProcessEnv): Kubeconfig[] {
+  if (text !== undefined) return [parse(text, 'the kubeconfig', '.')];
+  if (kubeconfig) return [readNamedFile(kubeconfig)];
   if (KUBECONFIG) refuseContent('KUBECONFIG', KUBECONFIG);
   const paths = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(HOME || homedir(), '.kube', 'config')];
-  const files = [...new Set(paths)].filter(Boolean).flatMap((path) => readIfExists(path) ?? []);
-  const pod = context || currentContextOf(files) ? undefined : podContext(around);
-  if (pod) return pod;
-  if (files.length > 0) return resolveIn(files);
+  return [...new Set(paths)].filter(Boolean).flatMap((path) => readIfExists(path) ?? []);
+}
+
+function atLeastOne(files: Kubeconfig[], { KUBECONFIG }: NodeJS.ProcessEnv): Kubeconfig[] {
+  if (files.length > 0) return files;
   const advice = KUBECONFIG ? `no file of KUBECONFIG=${KUBECONFIG} exists` : 'set KUBECONFIG or pass --kubeconfig';
   throw new Error(`no kubeconfig found: ${advice}`);
 }

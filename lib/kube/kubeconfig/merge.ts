@@ -9,6 +9,8 @@ export interface Entry<Fields> {
 
 /** What one context refers to. */
 export interface ResolvedContext {
+  /** A Pod's own has none. */
+  name?: string;
   server: string;
   namespace?: string;
   cluster: Entry<ClusterFields>;
@@ -40,7 +42,7 @@ export function resolveContext(files: Kubeconfig[], name: string | undefined): R
   const server = serverOf(cluster);
   // kubectl sends no credentials over plain HTTP.
   const user = userName && server.startsWith('https:') ? find('user', userName, ({ users }) => users) : undefined;
-  return { server, namespace, cluster, user };
+  return { name, server, namespace, cluster, user };
 }
 
 /** A URL may hold a password, so a wrong one is refused here, before an error of Node's can quote it. */

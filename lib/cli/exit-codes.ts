@@ -1,0 +1,2 @@
+/** The exit code of a command whose `--timeout` has passed. */
+export const timedOut = 2;
