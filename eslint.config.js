@@ -5,7 +5,7 @@ import typescript from 'typescript-eslint';
 // A folder of lib/ may import its own row and the rows below it.
 const layers = [
   ['cli'],
-  ['ui', 'sandbox'],
+  ['ui', 'sandbox', 'uninstall'],
   ['hosts'],
   ['alerts', 'operate'],
   ['inspect'],

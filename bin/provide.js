@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, existsSync, realpathSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { cachedPrefix, installOnce } from './cache.js';
-import { messageOf, runStep, say, SetupError } from './process.js';
+import { messageOf, run, say, SetupError } from './process.js';
 import { isSuitable, tools } from './tools.js';
 
 /** @import { Tool, ToolName } from './tools.js' */
@@ -73,15 +73,28 @@ export async function install(name, prefix, linuxCpu) {
   const conda = useConda ? ['micromamba', 'mamba', 'conda'].find(findOnPath) : undefined;
   const programsIn = (/** @type {string} */ folder) => tool.programs.map((program) => join(folder, 'bin', program));
 
+  /** @type {(program: string, folder: string) => Promise<boolean>} */
+  async function installedWith(program, folder) {
+    say(`installing ${label} in ${prefix}, with ${program}`);
+    const channel = ['--override-channels', '--channel', 'conda-forge'];
+    const args = ['create', '--yes', '--quiet', '--prefix', folder, ...channel, `${tool.conda}=${tool.version}`];
+    const platform = linuxCpu && { CONDA_SUBDIR: linuxCpu === 'arm64' ? 'linux-aarch64' : 'linux-64' };
+    const { code, signal } = await run(program, args, {
+      stdio: ['ignore', 2, 2],
+      env: { ...process.env, ...platform },
+    });
+    if (signal) throw new Error(`${program} ended with ${signal}`);
+    if (code === 0) return true;
+    // conda-forge lacks some packages on some platforms.
+    say(`${program} ended with code ${code}`);
+    rmSync(folder, { recursive: true, force: true });
+    return false;
+  }
+
   /** @param {string} folder */
   async function fill(folder) {
-    say(`installing ${label} in ${prefix}, ${conda ? `with ${conda}` : 'from its official download'}`);
-    if (conda) {
-      const channel = ['--override-channels', '--channel', 'conda-forge'];
-      const args = ['create', '--yes', '--quiet', '--prefix', folder, ...channel, `${tool.conda}=${tool.version}`];
-      const platform = linuxCpu && { CONDA_SUBDIR: linuxCpu === 'arm64' ? 'linux-aarch64' : 'linux-64' };
-      await runStep(conda, args, { env: { ...process.env, ...platform } });
-    } else {
+    if (!conda || !(await installedWith(conda, folder))) {
+      say(`installing ${label} in ${prefix}, from its official download`);
       const { downloadTool } = await import('./download.js');
       await downloadTool(tool, folder, linuxCpu && 'linux', linuxCpu);
     }

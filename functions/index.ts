@@ -4,31 +4,43 @@ import { type Deployment, deploymentVariable } from '../lib/aws/deployment.ts';
 import { createTelemetry } from '../lib/aws/telemetry.ts';
 import { removeScratchFolders } from '../lib/helm/scratch.ts';
 import { lambdaHost } from '../lib/hosts/lambda/host.ts';
-import { lambdaReceivers } from '../lib/hosts/lambda/receivers.ts';
+import { initClusters, type InitRequest } from '../lib/hosts/lambda/init-on-deploy.ts';
+import { warnUnlessLimitsWork } from '../lib/helm/process.ts';
 import { deadLettersHandler } from './dead-letters.ts';
 import { initHandler } from './init.ts';
 import { reconcileHandler } from './reconcile.ts';
 import { watchHandler } from './watch.ts';
+import type { Context, SQSEvent } from 'aws-lambda';
 
 // Lambda keeps /tmp when it restarts a process that crashed or timed out.
 removeScratchFolders();
 
 const deployment = JSON.parse(process.env[deploymentVariable] ?? '') as Deployment;
 const { logger, log, measure } = createTelemetry(deployment.name);
-const host = lambdaHost(deployment, log);
+const handler = process.env._HANDLER?.split('.').at(-1);
+const host = lambdaHost(deployment, log, handler === 'watch');
+if (handler === 'reconcile') void warnUnlessLimitsWork(log);
 const withRequestId = injectLambdaContext(logger);
 
-export const reconcile = reconcileHandler(host)
+const work = reconcileHandler(host)
   .use(withRequestId)
   // Lambda's own Errors metric does not count these.
   .after(({ response }) => {
     if (response?.batchItemFailures.length) measure({ UnhandledMessages: response.batchItemFailures.length });
   });
 
-export const watch = watchHandler(host, lambdaReceivers(deployment), ({ releases, failing, enqueued }) =>
-  measure({ WatcherHeartbeats: 1, Releases: releases, FailingReleases: failing, Enqueued: enqueued }),
+export const reconcile = (event: SQSEvent | InitRequest, context: Context): Promise<unknown> =>
+  'initialise' in event ? initClusters(host, event) : work(event, context);
+
+// Each metric is billed, so those that nothing would show are left out.
+export const watch = watchHandler(host, ({ Releases, Enqueued, SilentClusters, ...always }) =>
+  measure({
+    ...always,
+    ...(deployment.hasDashboard && { Releases, Enqueued }),
+    ...(host.isFleet && { SilentClusters }),
+  }),
 ).use(withRequestId);
 
 export const deadLetters = deadLettersHandler(host).use(withRequestId);
 
-export const init = initHandler(host, log).use(withRequestId);
+export const init = initHandler(host).use(withRequestId);

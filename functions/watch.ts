@@ -1,18 +1,15 @@
 import middy, { type MiddyfiedHandler } from '@middy/core';
-import type { Receiver } from '../lib/alerts/receivers.ts';
-import { type Host, withinInvocation } from '../lib/hosts/invocation.ts';
-import { watchAndDeliver } from '../lib/hosts/watching.ts';
-import type { Pulse } from '../lib/watcher/watch.ts';
+import { marginMs, withinInvocation } from '../lib/hosts/invocation.ts';
+import type { LambdaHost } from '../lib/hosts/lambda/host.ts';
+import type { Measurements } from '../lib/hosts/lambda/pulses.ts';
+import { runWatcher } from '../lib/hosts/lambda/watcher-run.ts';
 
-/** Watches until the invocation is about to end. By then the schedule has started the next run. */
 export function watchHandler(
-  host: Host,
-  receivers: () => Promise<Receiver[]>,
-  onPulse: (pulse: Pulse) => void,
+  host: LambdaHost,
+  measure: (values: Measurements) => void,
 ): MiddyfiedHandler<unknown, void> {
-  return middy<unknown, void>({ timeoutEarlyInMillis: 0 }).handler((_event, context) =>
-    withinInvocation(host, context, async (signal) => {
-      await watchAndDeliver(await host.services(), receivers(), signal, onPulse);
-    }),
-  );
+  return middy<unknown, void>({ timeoutEarlyInMillis: 0 }).handler((_event, context) => {
+    const endsAt = Date.now() + context.getRemainingTimeInMillis() - marginMs;
+    return withinInvocation(host, context, (signal) => runWatcher(host, { signal, endsAt }, measure));
+  });
 }

@@ -1,6 +1,5 @@
-import { type Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { type Duration, RemovalPolicy, Validations } from 'aws-cdk-lib';
 import type { ISecurityGroup } from 'aws-cdk-lib/aws-ec2';
-import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
@@ -21,6 +20,9 @@ export interface FunctionProps extends Pick<lambda.FunctionProps, 'description' 
   handler: 'reconcile' | 'watch' | 'deadLetters' | 'init';
   memorySize: number;
   timeout: Duration;
+  /** Besides those that all have. */
+  environment?: Record<string, string>;
+  isOutsideVpc?: boolean;
 }
 
 const networkInterfaceActions = [
@@ -32,27 +34,29 @@ const networkInterfaceActions = [
   'ec2:UnassignPrivateIpAddresses',
 ];
 
-/** One function with a role and a log group of its own, and a way into the cluster. */
-export class ClusterFunction extends Construct {
+/** One function with a role and a log group of its own. */
+export class HelmqFunction extends Construct {
   readonly function: lambda.Function;
   readonly logGroup: LogGroup;
-  readonly #role: Role;
+  readonly role: Role;
+  /** By their actions. A statement for each cluster would outgrow IAM's limit on a role's policies. */
+  readonly #statements = new Map<string, PolicyStatement>();
 
-  constructor(scope: Construct, id: string, { plan, ...common }: Common, { handler, ...props }: FunctionProps) {
+  constructor(scope: Construct, id: string, common: Common, { handler, isOutsideVpc, ...props }: FunctionProps) {
     super(scope, id);
-    this.#role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    const { plan, code, securityGroups } = common;
+    const network = isOutsideVpc ? {} : { vpc: plan.vpc, vpcSubnets: plan.vpcSubnets, securityGroups };
+    this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     this.logGroup = new LogGroup(this, 'Logs', { retention: plan.logRetention, removalPolicy: RemovalPolicy.DESTROY });
     this.function = new lambda.Function(this, 'Function', {
-      ...common,
-      ...props,
+      ...{ code, ...network, ...props },
+      environment: { ...common.environment, ...props.environment },
       handler: `index.${handler}`,
       runtime: lambda.Runtime.NODEJS_24_X,
       architecture: plan.architecture,
-      role: this.#role,
+      role: this.role,
       logGroup: this.logGroup,
       loggingFormat: lambda.LoggingFormat.JSON,
-      vpc: plan.vpc,
-      vpcSubnets: plan.vpcSubnets,
     });
     Validations.of(this.function).acknowledge({
       id: 'AwsSolutions-L1',
@@ -60,40 +64,27 @@ export class ClusterFunction extends Construct {
     });
 
     this.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], this.logGroup.logGroupArn);
+    // Even outside the VPC: Lambda needs them to remove the interfaces of a function that was in it.
     if (plan.vpc) this.allowAnywhere(networkInterfaceActions, 'Lambda requires it of a function in a VPC.');
-    if (plan.cluster) this.#enterEks(plan.cluster);
-    if (plan.kubeconfigSecret) this.allowReading(plan.kubeconfigSecret);
   }
 
   allow(actions: string[], ...resources: string[]): void {
-    this.#role.addToPrincipalPolicy(new PolicyStatement({ actions, resources }));
+    const known = this.#statements.get(actions.join());
+    if (known) return known.addResources(...resources.filter((each) => !known.resources.includes(each)));
+    const statement = new PolicyStatement({ actions, resources });
+    this.#statements.set(actions.join(), statement);
+    this.role.addToPrincipalPolicy(statement);
   }
 
   allowReading(secret: ISecret): void {
     // Secrets Manager ends each ARN with six random characters.
     this.allow(['secretsmanager:GetSecretValue'], secret.secretFullArn ?? `${secret.secretArn}-??????`);
-    secret.encryptionKey?.grantDecrypt(this.#role);
+    secret.encryptionKey?.grantDecrypt(this.role);
   }
 
   /** For actions that IAM cannot limit to a resource. */
   allowAnywhere(actions: string[], reason: string): void {
     this.allow(actions, '*');
-    Validations.of(this.#role).acknowledge({ id: 'AwsSolutions-IAM5[Resource::*]', reason });
-  }
-
-  #enterEks(clusterName: string): void {
-    const stack = Stack.of(this);
-    this.allow(
-      ['eks:DescribeCluster'],
-      stack.formatArn({ service: 'eks', resource: 'cluster', resourceName: clusterName }),
-    );
-    // A chart may hold any kind, and even the watcher lists every Secret.
-    const policyArn = `arn:${stack.partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`;
-    const entry = new CfnAccessEntry(this, 'AccessEntry', {
-      clusterName,
-      principalArn: this.#role.roleArn,
-      accessPolicies: [{ policyArn, accessScope: { type: 'cluster' } }],
-    });
-    this.function.node.addDependency(entry);
+    Validations.of(this.role).acknowledge({ id: 'AwsSolutions-IAM5[Resource::*]', reason });
   }
 }

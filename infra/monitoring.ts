@@ -1,7 +1,6 @@
 import { Duration, Stack } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
-import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
@@ -16,6 +15,7 @@ export interface MonitoringProps {
   deadLetterQueue: IQueue;
   functions: Record<'reconcile' | 'watcher' | 'deadLetters', IFunction>;
   reconcileLogs: ILogGroup;
+  hasDashboard: boolean;
 }
 
 const { ComparisonOperator, TreatMissingData } = cloudwatch;
@@ -45,15 +45,26 @@ function metricsOf({ name, workQueue, functions }: MonitoringProps): Record<Sign
     releases: own('Releases', 'Maximum'),
     failing: own('FailingReleases', 'Maximum'),
     enqueued: own('Enqueued', 'Sum'),
+    silent: own('SilentClusters', 'Minimum'),
     age: workQueue.metricApproximateAgeOfOldestMessage({ period }),
     errors: total('Errors', { ...ofFunctions('Errors'), unhandled: own('UnhandledMessages', 'Sum') }),
     throttles: total('Throttles', ofFunctions('Throttles')),
   };
 }
 
-type Signal = 'heartbeats' | 'releases' | 'failing' | 'enqueued' | 'age' | 'errors' | 'throttles';
+type Signal = 'heartbeats' | 'releases' | 'failing' | 'enqueued' | 'silent' | 'age' | 'errors' | 'throttles';
 
-const alarms: Record<string, Partial<cloudwatch.CreateAlarmOptions> & { signal: Signal }> = {
+type AlarmDefinition = Partial<cloudwatch.CreateAlarmOptions> & { signal: Signal };
+
+const clusterAlarm: AlarmDefinition = {
+  signal: 'silent',
+  alarmDescription:
+    'A cluster has had no heartbeat for 5 minutes. Its notice has the cause. Run helmq doctor --all-contexts.',
+  // When all are silent, WatcherSilent goes off.
+  treatMissingData: TreatMissingData.IGNORE,
+};
+
+const alarms: Record<string, AlarmDefinition> = {
   WatcherSilent: {
     signal: 'heartbeats',
     alarmDescription:
@@ -78,6 +89,9 @@ const alarms: Record<string, Partial<cloudwatch.CreateAlarmOptions> & { signal: 
     signal: 'errors',
     alarmDescription:
       "A function crashed, timed out or could not reach the cluster. A release's own failure never counts here. Read the functions' logs.",
+    // Lambda dates an error at the start of its invocation, which may have lasted 15 minutes.
+    evaluationPeriods: 5,
+    datapointsToAlarm: 1,
   },
   FunctionThrottles: {
     signal: 'throttles',
@@ -87,46 +101,57 @@ const alarms: Record<string, Partial<cloudwatch.CreateAlarmOptions> & { signal: 
 
 /** The alarms, which report to the topic, and the dashboard. */
 export class Monitoring extends Construct {
-  readonly alarms: cloudwatch.Alarm[];
-  readonly dashboard: cloudwatch.Dashboard;
+  readonly alarms: cloudwatch.Alarm[] = [];
+  readonly dashboard?: cloudwatch.Dashboard;
+  readonly #props: MonitoringProps;
+  readonly #metrics: Record<Signal, cloudwatch.IMetric>;
 
   constructor(scope: Construct, id: string, props: MonitoringProps) {
     super(scope, id);
-    const { name, topic, workQueue, deadLetterQueue, functions, reconcileLogs } = props;
-    const metrics = metricsOf(props);
-    const alarmName = (alarmId: string): string => `helmq-${name}-${alarmId}`;
+    this.#props = props;
+    this.#metrics = metricsOf(props);
+    for (const [alarmId, definition] of Object.entries(alarms)) this.#addAlarm(alarmId, definition);
+    if (props.hasDashboard) this.dashboard = this.#addDashboard();
+  }
 
-    this.alarms = Object.entries(alarms).map(([alarmId, { signal, ...options }]) => {
-      const alarm = new cloudwatch.Alarm(this, alarmId, {
-        alarmName: alarmName(alarmId),
-        metric: metrics[signal],
-        threshold: 1,
-        evaluationPeriods: 1,
-        treatMissingData: TreatMissingData.NOT_BREACHING,
-        ...options,
-      });
-      alarm.addAlarmAction(new SnsAction(topic));
-      // It may go off between a first deployment and the watcher's first run.
-      if (signal === 'heartbeats') alarm.addOkAction(new SnsAction(topic));
-      return alarm;
+  /** For a fleet. */
+  watchClusters(): void {
+    this.#addAlarm('ClusterSilent', clusterAlarm);
+    const left = [this.#metrics.silent];
+    this.dashboard?.addWidgets(new cloudwatch.GraphWidget({ title: 'Silent clusters', left, width: 24, height: 3 }));
+  }
+
+  #alarmName(alarmId: string): string {
+    return `helmq-${this.#props.name}-${alarmId}`;
+  }
+
+  #addAlarm(alarmId: string, { signal, ...options }: AlarmDefinition): void {
+    const alarm = new cloudwatch.Alarm(this, alarmId, {
+      alarmName: this.#alarmName(alarmId),
+      metric: this.#metrics[signal],
+      threshold: 1,
+      evaluationPeriods: 1,
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+      ...options,
     });
-    // The policy that requires TLS replaces the topic's default one, which let alarms publish.
-    topic.addToResourcePolicy(
-      new PolicyStatement({
-        principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
-        actions: ['sns:Publish'],
-        resources: [topic.topicArn],
-        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
-      }),
-    );
+    this.alarms.push(alarm);
+    alarm.addAlarmAction(new SnsAction(this.#props.topic));
+    if (signal !== 'heartbeats') return;
+    alarm.addOkAction(new SnsAction(this.#props.topic));
+    // It would otherwise go off between a first deployment and the watcher's first run.
+    (alarm.node.defaultChild as cloudwatch.CfnAlarm).warmUpConfiguration = { warmUpPeriodDurationInMinutes: 10 };
+  }
 
+  #addDashboard(): cloudwatch.Dashboard {
+    const { name, workQueue, deadLetterQueue, functions, reconcileLogs } = this.#props;
+    const metrics = this.#metrics;
     const graph = (title: string, left: cloudwatch.IMetric[], right?: cloudwatch.IMetric[]): cloudwatch.IWidget =>
       new cloudwatch.GraphWidget({ title, left, right, width: 8 });
     const { reconcile } = functions;
     const named = Object.keys(alarms).map((each) =>
-      cloudwatch.Alarm.fromAlarmName(this, `${each}Name`, alarmName(each)),
+      cloudwatch.Alarm.fromAlarmName(this, `${each}Name`, this.#alarmName(each)),
     );
-    this.dashboard = new cloudwatch.Dashboard(this, 'Dashboard', {
+    return new cloudwatch.Dashboard(this, 'Dashboard', {
       // Dashboards of every region share their names.
       dashboardName: `helmq-${name}-${Stack.of(this).region}`,
       widgets: [
@@ -146,7 +171,7 @@ export class Monitoring extends Construct {
             title: 'Latest failures',
             logGroupNames: [reconcileLogs.logGroupName],
             queryLines: [
-              'fields @timestamp, release, reason, message, error',
+              'fields @timestamp, cluster, release, reason, message, error',
               'filter level in ["WARN", "ERROR"]',
               'sort @timestamp desc',
               'limit 50',

@@ -10,7 +10,9 @@ import {
   type Settings,
   settingsSchema,
 } from '../lib/settings/settings.ts';
-import type { HelmqProps, HostingProps } from './props.ts';
+import type { ClusterAccessProps, ClusterProps, HelmqProps, HostingProps } from './props.ts';
+import { ownMemoryMib } from '../lib/helm/memory-budget.ts';
+import { messageOf } from '../lib/failures/failure.ts';
 
 const memory = z.int().min(128).max(10_240);
 const orToken = (schema: z.ZodType, fault: string): z.ZodType<string> =>
@@ -29,10 +31,11 @@ const hostingSchema = z.strictObject({
   vpc: cdkObject<Given<'vpc'>>('vpcId', 'an IVpc').optional(),
   vpcSubnets: z.custom<Given<'vpcSubnets'>>().optional(),
   securityGroups: z.array(cdkObject<Given<'securityGroups'>[0]>('securityGroupId', 'an ISecurityGroup')).optional(),
-  concurrency: z.int().min(2).max(1000).default(50),
+  concurrency: z.int().min(2).max(1000).default(6),
   memoryMib: memory.default(1769),
   timeout: cdkObject<Duration>('toMilliseconds', 'a Duration').default(() => Duration.minutes(5)),
-  watcherMemoryMib: memory.default(256),
+  watcherMemoryMib: memory.optional(),
+  watcher: z.enum(['continuous', 'everyMinute']).default('continuous'),
   architecture: cdkObject<Architecture>('dockerPlatform', 'an Architecture').default(() => Architecture.X86_64),
   environment: z.record(z.string(), z.string()).default({}),
   ecrRepositories: z.array(cdkObject<Given<'ecrRepositories'>[0]>('repositoryArn', 'an IRepository')).default([]),
@@ -44,48 +47,111 @@ const hostingSchema = z.strictObject({
     z.url({ protocol: /^https?$/ }).regex(/^[^@]*$/),
     'must be an http or https URL with no user name or password',
   ).optional(),
+  encryptTopic: z.boolean().default(true),
+  dashboard: z.boolean().default(true),
   logRetention: z.enum(RetentionDays).default(RetentionDays.ONE_MONTH),
 } satisfies Record<keyof HostingProps, z.ZodType>);
 
-/** Props that have been checked, with their defaults. */
-export interface Plan extends z.output<typeof hostingSchema> {
+const arnOf = (pattern: RegExp): z.ZodString => z.string().regex(pattern);
+const { kubeconfigSecret, ecrRepositories, eventsAddr } = hostingSchema.shape;
+
+const accessSchema = z.strictObject({
+  ...{ kubeconfigSecret, ecrRepositories, eventsAddr },
+  cluster: orToken(
+    deploymentName.or(arnOf(/^arn:[\w-]+:eks:[\w-]+:\d{12}:cluster\/[\w-]+$/)),
+    "must be an EKS cluster's name or ARN",
+  ).optional(),
+  roleArn: orToken(arnOf(/^arn:[\w-]+:iam::\d{12}:role\/\S+$/), 'must be the ARN of a role').optional(),
+} satisfies Record<Exclude<keyof ClusterAccessProps, 'watches'>, z.ZodType>);
+
+interface WithSettings {
   /** Only those that were given, so that the functions' environment stays small. */
   options: Options;
   settings: Settings;
 }
 
+/** Props that have been checked, with their defaults. */
+export type Plan = z.output<typeof hostingSchema> & WithSettings;
+export type ClusterPlan = z.output<typeof accessSchema> & WithSettings;
+
 export const propNames = [...Object.keys(hostingSchema.shape), ...Object.keys(settingsSchema.shape)];
 
-// What Node and its caches take beside a render, and what a pass needs beside a download and a render.
-const ownMemoryMib = 384;
+// What a pass needs beside a download and a render.
 const ownTimeMs = 30_000;
 
+export function hasCluster({ cluster, kubeconfigSecret }: ClusterPlan): boolean {
+  return Boolean(cluster ?? kubeconfigSecret);
+}
+
+/** The watcher then delivers every notice of a release, the topic's too, so that none of the receivers waits for another. */
+export function hasOtherReceivers({ notifySecret, notifyTopics }: Plan): boolean {
+  return notifySecret !== undefined || notifyTopics.length > 0;
+}
+
 export function planFrom(props: HelmqProps): Plan {
-  const entries = Object.entries(props).filter(([, value]) => value !== undefined);
-  const options: Options = Object.fromEntries(entries.filter(([prop]) => prop in settingsSchema.shape));
-  const { data, error } = hostingSchema.safeParse(Object.fromEntries(entries.filter(([prop]) => !(prop in options))));
-  if (error) throw new Error(error.issues.map(({ path, message }) => [...path, message].join(': ')).join('; '));
-  const plan = { ...data, options, settings: parseSettings(options) };
-  const faults = conflictsIn(plan).filter((fault) => fault !== false);
-  if (faults.length > 0) throw new Error(faults.join('; '));
+  const plan = parseProps(hostingSchema, props);
+  refuse([
+    !hasCluster(plan) && plan.eventsAddr !== undefined && 'eventsAddr: is for one cluster, so give it to addCluster',
+    !plan.vpc && Boolean(plan.vpcSubnets ?? plan.securityGroups) && 'vpcSubnets and securityGroups need vpc',
+    'HELMQ_NOTIFY' in plan.environment && 'environment: the template would show HELMQ_NOTIFY, so use notifySecret',
+    plan.timeout.toMilliseconds() > 15 * 60_000 && 'timeout: Lambda allows 15 minutes at most',
+    plan.settings.deadLetterPass % 60_000 !== 0 && 'deadLetterPass: must be whole minutes, as a schedule in AWS is',
+    ...conflictsIn(plan, plan),
+  ]);
   return plan;
 }
 
-function conflictsIn({ settings, ...plan }: Plan): (string | false)[] {
+export function clusterPlanFrom(name: string, { watches, ...props }: ClusterProps, stack: Plan): ClusterPlan {
+  try {
+    refuse([
+      !deploymentName.safeParse(name).success && 'its name must be of letters, digits, - and _, and no token',
+      watches !== undefined &&
+        watches !== false &&
+        "watches: can only be false, since the functions hold the construct's file",
+      'deadLetterPass' in props && 'deadLetterPass: is for the whole construct',
+    ]);
+    const inherited = {
+      ...stack.options,
+      ...(watches === false && { watches: undefined }),
+      cluster: props.kubeconfigSecret ? undefined : name,
+      ecrRepositories: stack.ecrRepositories,
+    };
+    const plan = parseProps(accessSchema, { ...inherited, ...withoutUnset(props) });
+    refuse([Boolean(plan.kubeconfigSecret && plan.roleArn) && 'roleArn: is for EKS', ...conflictsIn(plan, stack)]);
+    return plan;
+  } catch (error) {
+    throw new Error(`cluster ${name}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function withoutUnset(props: object): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(props).filter(([, value]) => value !== undefined));
+}
+
+/** Those that are not settings must fit the schema. */
+function parseProps<T extends object>(schema: z.ZodType<T>, props: object): T & WithSettings {
+  const entries = Object.entries(withoutUnset(props));
+  const options: Options = Object.fromEntries(entries.filter(([prop]) => prop in settingsSchema.shape));
+  const { data, error } = schema.safeParse(Object.fromEntries(entries.filter(([prop]) => !(prop in options))));
+  if (error) throw new Error(error.issues.map(({ path, message }) => [...path, message].join(': ')).join('; '));
+  return { ...data, options, settings: parseSettings(options) };
+}
+
+function refuse(checks: (string | false)[]): void {
+  const faults = checks.filter((fault) => fault !== false);
+  if (faults.length > 0) throw new Error(faults.join('; '));
+}
+
+function conflictsIn({ settings, ...cluster }: ClusterPlan, { memoryMib, timeout }: Plan): (string | false)[] {
   const leastMemory = settings.renderMemoryMib + ownMemoryMib;
   const leastTime = settings.downloadTimeout + settings.renderTimeout + ownTimeMs;
-  const timeout = plan.timeout.toMilliseconds();
   return [
-    !plan.cluster === !plan.kubeconfigSecret && 'give either cluster, for EKS, or kubeconfigSecret',
-    !plan.vpc && Boolean(plan.vpcSubnets ?? plan.securityGroups) && 'vpcSubnets and securityGroups need vpc',
-    'HELMQ_NOTIFY' in plan.environment && 'environment: the template would show HELMQ_NOTIFY, so use notifySecret',
-    plan.memoryMib < leastMemory &&
+    Boolean(cluster.cluster && cluster.kubeconfigSecret) && 'give either cluster, for EKS, or kubeconfigSecret',
+    memoryMib < leastMemory &&
       `memoryMib: must be at least ${leastMemory}, which is renderMemoryMib and ${ownMemoryMib} for helmq itself`,
-    timeout < leastTime &&
+    timeout.toMilliseconds() < leastTime &&
       `timeout: must be at least ${formatDuration(leastTime)}, which is downloadTimeout, renderTimeout and ${formatDuration(ownTimeMs)}`,
-    timeout > 15 * 60_000 && 'timeout: Lambda allows 15 minutes at most',
-    settings.deadLetterPass % 60_000 !== 0 && 'deadLetterPass: must be whole minutes, as a schedule in AWS is',
-    plan.ecrRepositories.length > 0 &&
+    cluster.ecrRepositories.length > 0 &&
       (settings.defaultServiceAccount !== undefined || settings.noCrossNamespaceRefs) &&
       "ecrRepositories: under defaultServiceAccount or noCrossNamespaceRefs no resource may use helmq's AWS identity",
   ];

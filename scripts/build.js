@@ -17,7 +17,11 @@ async function build() {
   // `npm test` checks the types.
   await runStep(process.execPath, [tsc, '--noCheck'], { cwd: root });
   for (const folder of ['lib', 'functions', 'infra'].filter((name) => existsSync(join(root, name)))) {
-    cpSync(join(root, folder), join(dist, folder), { recursive: true, filter: (path) => !path.endsWith('.ts') });
+    cpSync(join(root, folder), join(dist, folder), {
+      recursive: true,
+      dereference: true,
+      filter: (path) => !path.endsWith('.ts'),
+    });
   }
 }
 

@@ -10,7 +10,7 @@ import { outgoingSelector, type Progress, progressName, writeProgress } from '..
 import { timestamp } from '../util/duration.ts';
 import { counted } from '../util/text.ts';
 import { follow } from '../watcher/follow.ts';
-import { dueBatches, givenUp, isTooOld } from './batches.ts';
+import { type Batch, dueBatches, givenUp, isTooOld } from './batches.ts';
 import { OutgoingView } from './outgoing-view.ts';
 import type { Receiver } from './receivers.ts';
 import { sendBatches } from './send.ts';
@@ -36,6 +36,7 @@ export class Delivery {
   readonly #view = new OutgoingView();
   readonly #firstList = Promise.withResolvers<void>();
   #watchFault?: string;
+  #sending = 0;
 
   constructor(services: Pick<Services, 'kube' | 'settings' | 'log'>, receivers: Receiver[], signal: AbortSignal) {
     this.#services = services;
@@ -53,6 +54,17 @@ export class Delivery {
       this.#repeat('delete the messages that were sent', () => this.#deleteFinished()),
       ...usable.map((receiver) => this.#repeat(`record what ${receiver.name} was sent`, () => this.#serve(receiver))),
     ]);
+  }
+
+  /** Resolves when no receiver has anything that is due, or when the signal has fired. */
+  async idle(): Promise<void> {
+    const isBusy = (): boolean =>
+      this.#receivers.length > 0 &&
+      !this.#watchFault &&
+      (!this.#view.isWhole ||
+        this.#sending > 0 ||
+        this.#receivers.some((receiver) => !receiver.fault && this.#dueFor(receiver, Date.now()).length > 0));
+    while (!this.#signal.aborted && isBusy()) await this.#pause(tickMs / 5);
   }
 
   async status(): Promise<ReceiverStatus[]> {
@@ -99,20 +111,27 @@ export class Delivery {
     }
   }
 
+  #dueFor(receiver: Receiver, now: number): Batch[] {
+    if (Date.parse(this.#view.progressOf(receiver).progress.notBefore ?? '') > now) return [];
+    const waiting = this.#view.waitingFor(receiver).filter((message) => !isTooOld(message, now));
+    return dueBatches(waiting, receiver.isGrouped ? this.#services.settings.notifyWindow : undefined, now);
+  }
+
   async #serve(receiver: Receiver): Promise<void> {
+    const due = this.#dueFor(receiver, Date.now());
+    if (due.length === 0) return;
+    this.#sending++;
+    await this.#takeTurn(receiver, due).finally(() => this.#sending--);
+  }
+
+  async #takeTurn(receiver: Receiver, due: Batch[]): Promise<void> {
     const { kube, settings, log } = this.#services;
     const { progress, version } = this.#view.progressOf(receiver);
-    const now = Date.now();
-    if (Date.parse(progress.notBefore ?? '') > now) return;
-    const waiting = this.#view.waitingFor(receiver).filter((message) => !isTooOld(message, now));
-    const due = dueBatches(waiting, receiver.isGrouped ? settings.notifyWindow : undefined, now);
-    if (due.length === 0) return;
-
     const write = (at: string | undefined, next: Progress): Promise<string | undefined> => {
       const place = { namespace: settings.systemNamespace, name: progressName(receiver.id), version: at };
       return writeProgress(kube.scoped({ signal: this.#stopped.signal }), place, next);
     };
-    const taken = await write(version, { ...progress, notBefore: timestamp(now + turnMs) });
+    const taken = await write(version, { ...progress, notBefore: timestamp(Date.now() + turnMs) });
     const { names, reason } = await sendBatches(receiver, due, Date.now() + sendingMs, this.#signal);
     const sent = [...progress.sent, ...names];
     if (reason === undefined) {

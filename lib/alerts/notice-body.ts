@@ -1,6 +1,6 @@
 import type { OutgoingNotice } from '../records/outgoing.ts';
 import { shortName } from '../release/key.ts';
-import { detailsOf, headlineOf, type Notice, stateOf } from '../release/notice.ts';
+import { detailsOf, headlineOf, isAboutCluster, type Notice, placeOf, stateOf } from '../release/notice.ts';
 import type { JsonObject } from '../util/json.ts';
 import { plainText, shortened } from '../util/text.ts';
 
@@ -15,6 +15,7 @@ export function noticeBody(batch: OutgoingNotice[], deployment: string): JsonObj
   // A worker that died after storing a notice leaves it to be stored again.
   const notices = [...new Map(batch.map(({ release, notice }) => [release, notice])).values()];
   const [first] = notices as [Notice];
+  const releases = notices.filter((notice) => !isAboutCluster(notice));
   return {
     text: asSlackText(textOf(notices, deployment)),
     mrkdwn: false,
@@ -22,10 +23,11 @@ export function noticeBody(batch: OutgoingNotice[], deployment: string): JsonObj
     formatVersion: 1,
     event: first.event,
     deployment,
+    ...(first.cluster !== undefined && { cluster: first.cluster }),
     message: shortened(first.message, maxMessageLength),
     failure: first.failure ? { kind: first.failure.kind, step: first.failure.step } : null,
-    count: notices.length,
-    releases: notices
+    count: releases.length,
+    releases: releases
       .slice(0, releasesInBody)
       .map(({ key, kind }) => ({ resource: key.type, kind, namespace: key.namespace || null, name: key.name })),
   };
@@ -34,12 +36,13 @@ export function noticeBody(batch: OutgoingNotice[], deployment: string): JsonObj
 function textOf(notices: Notice[], deployment: string): string {
   const [first] = notices as [Notice];
   const message = shortened(first.message, maxMessageLength);
-  if (notices.length === 1) return [`${headlineOf(first)}.`, message, ...detailsOf(first, deployment)].join('\n');
+  if (notices.length === 1)
+    return [`${headlineOf(first, deployment)}.`, message, ...detailsOf(first, deployment)].join('\n');
 
   const names = notices.map(({ kind, key }) => `${kind} ${shortName(key)}`);
   const more = names.length > namesInText ? `, and ${names.length - namesInText} more` : '';
   const list = shortened(names.slice(0, namesInText).join(', '), maxNamesLength) + more;
-  const headline = `${notices.length} releases ${stateOf(first, 'many')}`;
+  const headline = `${notices.length} releases ${stateOf(first, 'many')}${placeOf(first, deployment)}`;
   if (first.event === 'recovered' || first.event === 'healthy') {
     return `${headline}: ${list}.\nDeployment: ${deployment}`;
   }

@@ -10,9 +10,9 @@ export interface FoundCluster {
 }
 
 /** Asks AWS how to reach the cluster. Each way loads only its own libraries, which shortens a cold start. */
-export async function findCluster(location: ClusterLocation): Promise<FoundCluster> {
+export async function findCluster(location: ClusterLocation, isFleet: boolean): Promise<FoundCluster> {
   try {
-    return await ('eks' in location ? fromEks(location.eks) : fromSecret(location.kubeconfigSecret));
+    return await ('eks' in location ? fromEks(location.eks) : fromSecret(location.kubeconfigSecret, isFleet));
   } catch (error) {
     const what = 'eks' in location ? `the EKS cluster ${location.eks.name}` : `the secret ${location.kubeconfigSecret}`;
     throw new Error(`cannot use ${what}: ${messageOf(error)}`, { cause: error });
@@ -25,10 +25,10 @@ async function fromEks(cluster: EksCluster): Promise<FoundCluster> {
   return { version: digestOf(endpoint), connection: { ...endpoint, credentials: eksCredentials(cluster) } };
 }
 
-async function fromSecret(id: string): Promise<FoundCluster> {
+async function fromSecret(id: string, isUntrusted: boolean): Promise<FoundCluster> {
   const [text, { connectionFromKubeconfig }] = await Promise.all([
     import('./secrets-manager.ts').then(({ secretText }) => secretText(id)),
     import('../kube/connection.ts'),
   ]);
-  return { version: digestOf(text), connection: connectionFromKubeconfig({ text }) };
+  return { version: digestOf(text), connection: connectionFromKubeconfig({ text, isUntrusted }) };
 }

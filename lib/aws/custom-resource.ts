@@ -7,11 +7,16 @@ const maxReasonLength = 800;
 const attempts = 3;
 
 /** Tells CloudFormation how a request ended. Until it hears, the deployment stands still. */
-export async function answerCloudFormation(event: CloudFormationCustomResourceEvent, fault?: string): Promise<void> {
+export async function answerCloudFormation(
+  event: CloudFormationCustomResourceEvent,
+  fault?: string,
+  data: Record<string, string> = {},
+): Promise<void> {
   const { StackId, RequestId, LogicalResourceId, ResponseURL } = event;
   const answer = {
     Status: fault === undefined ? 'SUCCESS' : 'FAILED',
     Reason: fault && shortened(fault, maxReasonLength),
+    Data: Object.fromEntries(Object.entries(data).map(([name, text]) => [name, shortened(text, maxReasonLength)])),
     // A new ID would make CloudFormation delete the resource with the old one.
     PhysicalResourceId: event.RequestType === 'Create' ? LogicalResourceId : event.PhysicalResourceId,
     ...{ StackId, RequestId, LogicalResourceId },

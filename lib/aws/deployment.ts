@@ -5,28 +5,55 @@ export interface EksCluster {
   name: string;
   /** The regional STS host, whose domain depends on the partition. */
   stsHost: string;
+  /** By default the stack's. */
+  region?: string;
+  /** A role to act as, in place of the function's own. */
+  roleArn?: string;
 }
 
+/** A secret is a whole ARN, a name, or `REGION:NAME`. */
 export type ClusterLocation = { eks: EksCluster } | { kubeconfigSecret: string };
 
-/** What the construct tells its functions. The two are always deployed together, so it needs no version. */
-export interface Deployment {
-  /** Sets its metrics and notices apart from those of others in the account. */
+/** What is one cluster's own. */
+export interface ClusterEntry {
   name: string;
   cluster: ClusterLocation;
+  eventsAddr?: string;
+  /** The ARNs of the ECR repositories that it may pull from. `true` leaves that to the role's policy. */
+  mayPullFromEcr: boolean | string[];
+  options: Options;
+}
+
+/**
+ * What the construct tells its functions. The two are always deployed together, so it needs no version.
+ * With a `cluster`, it is also the entry of the stack's first cluster.
+ */
+export interface Deployment extends Omit<ClusterEntry, 'cluster'> {
+  /** Sets its metrics and notices apart from those of others in the account. */
+  name: string;
+  cluster?: ClusterLocation;
+  /** The SSM path under which each added cluster has its entry. A function's environment holds only 4 KB. */
+  clustersPath?: string;
   queues: QueueLocation;
   topicArn: string;
   /** Set if notices go to more than the topic. `secret` names the secret that holds the URLs. */
   notify?: { secret?: string; topicArns: string[] };
-  eventsAddr?: string;
-  mayPullFromEcr: boolean;
-  options: Options;
+  concurrency: number;
+  /** The watcher looks once in each run. */
+  looksOnce: boolean;
+  hasDashboard: boolean;
+  /** Changes with the functions' code. */
+  code: string;
 }
 
 /** Holds the `Deployment`, as JSON. */
 export const deploymentVariable = 'HELMQ_DEPLOYMENT';
 
+/** Tells the Init function which function can reach the clusters. */
+export const workerVariable = 'HELMQ_WORKER';
+
 export const metricNamespace = 'helmq';
 
 /** Each has one dimension, `service`, which is the deployment's name. */
-export type MetricName = 'WatcherHeartbeats' | 'Releases' | 'FailingReleases' | 'Enqueued' | 'UnhandledMessages';
+export type MetricName =
+  'WatcherHeartbeats' | 'Releases' | 'FailingReleases' | 'Enqueued' | 'UnhandledMessages' | 'SilentClusters';

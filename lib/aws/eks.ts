@@ -8,10 +8,20 @@ import type { EksCluster } from './deployment.ts';
 // A token lives 15 minutes, so Helm never starts with less than 11. Each new one costs the API server a call to STS.
 const tokenReuseMs = 4 * 60_000;
 
-const client = new EKSClient(clientOptions);
+const clients = new Map<string, Promise<EKSClient>>();
 
-export async function describeCluster({ name }: EksCluster): Promise<Pick<Connection, 'server' | 'ca'>> {
-  const { cluster } = await client.send(new DescribeClusterCommand({ name }));
+function clientFor({ region, roleArn }: EksCluster): Promise<EKSClient> {
+  const create = async (): Promise<EKSClient> => {
+    const credentials = roleArn ? (await import('./assume-role.ts')).credentialsOfRole(roleArn) : undefined;
+    return new EKSClient({ ...clientOptions, region, credentials });
+  };
+  const key = `${region} ${roleArn}`;
+  if (!clients.has(key)) clients.set(key, create());
+  return clients.get(key)!;
+}
+
+export async function describeCluster(eks: EksCluster): Promise<Pick<Connection, 'server' | 'ca'>> {
+  const { cluster } = await (await clientFor(eks)).send(new DescribeClusterCommand({ name: eks.name }));
   const ca = cluster?.certificateAuthority?.data;
   if (!cluster?.endpoint || !ca) throw new Error(`it is ${cluster?.status}, and has no endpoint`);
   return { server: cluster.endpoint, ca: Buffer.from(ca, 'base64').toString() };
@@ -22,8 +32,9 @@ export function eksCredentials(cluster: EksCluster): Connection['credentials'] {
 }
 
 /** A presigned STS call, which the API server makes to learn who is asking. Signing needs no network. */
-async function eksToken({ name, stsHost }: EksCluster): Promise<string> {
-  const { region, credentials, sha256 } = client.config;
+async function eksToken(cluster: EksCluster): Promise<string> {
+  const { name, stsHost } = cluster;
+  const { region, credentials, sha256 } = (await clientFor(cluster)).config;
   const request = {
     method: 'GET',
     protocol: 'https:',

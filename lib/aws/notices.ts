@@ -1,6 +1,6 @@
 import { PublishCommand, type PublishInput, SNSClient } from '@aws-sdk/client-sns';
 import { formatKey } from '../release/key.ts';
-import { detailsOf, headlineOf, type Notice } from '../release/notice.ts';
+import { detailsOf, headlineOf, isAboutCluster, type Notice } from '../release/notice.ts';
 import { shortened } from '../util/text.ts';
 import { clientOptions } from './client-options.ts';
 import type { Deployment } from './deployment.ts';
@@ -13,9 +13,10 @@ const clients = new Map<string | undefined, SNSClient>();
 
 /** The subject and the text are for a person, and the attributes for filter policies and programs. */
 export function formatNotice(notice: Notice, deployment: string): PublishInput {
-  const { event, key, kind, message, failure } = notice;
-  const headline = headlineOf(notice);
-  const attributes = { formatVersion, event, deployment, release: formatKey(key), kind, namespace: key.namespace };
+  const { event, cluster, key, kind, message, failure } = notice;
+  const headline = headlineOf(notice, deployment);
+  const release = isAboutCluster(notice) ? undefined : formatKey(key);
+  const attributes = { formatVersion, event, deployment, cluster, release, kind, namespace: key.namespace };
   return {
     Subject: shortened(`helmq: ${headline}`, maxSubjectLength),
     Message: [`${headline}.`, '', message, '', ...detailsOf(notice, deployment)].join('\n'),

@@ -26,10 +26,10 @@ export function addReceiverOptions(command: Command): void {
 }
 
 function listenAddress(text: string): ListenAddress {
-  const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text) ?? [];
+  const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text) ?? [];
   const host = bracketed ?? plain;
-  if (!host || Number(port) > 65_535) {
-    throw new InvalidArgumentError('It must be a host and a port, such as 127.0.0.1:9090 or 0.0.0.0:9090.');
+  if (host === undefined || Number(port) > 65_535) {
+    throw new InvalidArgumentError('It must be a host and a port, such as 127.0.0.1:9090, or :9090 for every address.');
   }
   return { host, port: Number(port) };
 }

@@ -22,6 +22,7 @@ import { addGlobalOptions } from './options.ts';
 import { addHistoryCommand } from './commands/history.ts';
 import { addPauseCommands } from './commands/pause.ts';
 import { addRollbackCommand } from './commands/rollback.ts';
+import { addUninstallCommand } from './commands/uninstall.ts';
 
 const { version } = JSON.parse(readFileSync(findPackageJSON(import.meta.url) ?? '', 'utf8')) as { version: string };
 
@@ -51,6 +52,7 @@ addUiCommand(program);
 addDoctorCommand(program);
 addScanCommand(program);
 addDisownCommand(program);
+addUninstallCommand(program);
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

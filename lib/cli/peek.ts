@@ -13,7 +13,8 @@ import { age, type Column, printTable } from './table.ts';
 
 interface MessageView {
   /** `undelivered` is work that the queue's own redrive policy moved. */
-  type: 'dead-letter' | 'undelivered' | 'garbled';
+  type: 'dead-letter' | 'undelivered' | 'garbled' | 'outage';
+  cluster: string | null;
   resource: string | null;
   namespace: string | null;
   name: string | null;
@@ -25,6 +26,7 @@ interface MessageView {
 
 const columns: Column<MessageView>[] = [
   { title: 'TYPE', text: ({ type }) => type },
+  { title: 'CLUSTER', text: ({ cluster }) => cluster },
   { title: 'RESOURCE', text: ({ resource }) => resource, wide: true },
   {
     title: 'RELEASE',
@@ -35,15 +37,13 @@ const columns: Column<MessageView>[] = [
 ];
 
 function messageView(message: Message): MessageView {
-  if (message.type === 'garbled') {
-    const { reason, time, body } = message;
-    return { type: 'garbled', resource: null, namespace: null, name: null, reason, at: time, body };
+  const { type: resource = null, namespace, name = null } = 'key' in message ? message.key : {};
+  const about = { cluster: message.cluster ?? null, resource, namespace: namespace || null, name };
+  if (message.type === 'work' || message.type === 'init') {
+    return { type: 'undelivered', ...about, reason: 'no worker finished this message', at: null, body: null };
   }
-  const { type: resource, namespace, name } = message.key;
-  const release = { resource, namespace: namespace || null, name };
-  return message.type === 'work'
-    ? { type: 'undelivered', ...release, reason: 'no worker finished this message', at: null, body: null }
-    : { type: 'dead-letter', ...release, reason: message.reason, at: message.time, body: null };
+  const { type, reason, time } = message;
+  return { type, ...about, reason, at: time, body: type === 'garbled' ? message.body : null };
 }
 
 /** `helmq dlq peek`. It leaves every message in the queue. */
@@ -74,7 +74,8 @@ export async function peek(command: Command): Promise<void> {
   const items = all
     .filter(({ namespace }) => !scope || (namespace ?? scope) === scope)
     .sort((a, b) => (a.at ?? '').localeCompare(b.at ?? ''));
+  const shown = columns.filter(({ title }) => title !== 'CLUSTER' || items.some(({ cluster }) => cluster));
   if (isStructured(output)) await printStructured({ items }, output);
-  else if (items.length > 0) printTable(items, columns, { wide: output === 'wide', headers });
+  else if (items.length > 0) printTable(items, shown, { wide: output === 'wide', headers });
   else remark('No messages found in the dead-letter queue.');
 }

@@ -9,11 +9,13 @@ const colours = { info: 'green', warn: 'yellow', error: 'red' } as const;
 export function terminalLog(): Log {
   const at =
     (level: keyof Log) =>
-    (message: string, { release, ...fields }: LogFields = {}): void => {
+    (message: string, { cluster, release, ...fields }: LogFields = {}): void => {
       const details = Object.entries(fields).flatMap(([name, value]) =>
         value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
       );
-      const text = plainText(oneLine([release, message, ...details].filter(Boolean).join(' ')));
+      const text = plainText(
+        oneLine([cluster && `[${cluster}]`, release, message, ...details].filter(Boolean).join(' ')),
+      );
       const label = styleText(colours[level], level.toUpperCase().padEnd(5), { stream: process.stderr });
       process.stderr.write(`${timestamp()} ${label} ${text}\n`);
     };

@@ -11,6 +11,11 @@ interface Waiter {
   grant(share: Share): void;
 }
 
+/** What Node and its caches may take beside a render. */
+export const ownMemoryMib = 384;
+/** Below this, helmq and one small render do not fit. */
+export const leastLimitMib = 256;
+
 // Helm itself takes about 45 MiB, and a small chart 15 more.
 const leastShareMib = 80;
 const usualOwnMib = 256;

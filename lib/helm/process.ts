@@ -5,6 +5,7 @@ import { formatDuration } from '../util/duration.ts';
 import type { Settings } from '../settings/settings.ts';
 import { type MemoryUse, ranOutOfMemory, watchMemory } from './memory.ts';
 import type { MemoryBudget } from './memory-budget.ts';
+import type { Log } from '../log/log.ts';
 
 export interface ProcessOptions {
   cwd: string;
@@ -30,6 +31,13 @@ const notFound = 127;
 // The shell only sets limits: the program and its arguments pass through "$@" unparsed. A data limit is the one
 // memory cap that Go starts under, and the CPU limit ends a runaway whose worker was killed.
 const underLimits = 'ulimit -d "$1" 2>/dev/null; ulimit -t "$2"; ulimit -c 0; shift 2; exec "$@"';
+
+/** A render goes on without a limit that cannot be set, so this says so once. */
+export async function warnUnlessLimitsWork(log: Log): Promise<void> {
+  const child = spawn('/bin/sh', ['-c', 'ulimit -d 262144'], { stdio: 'ignore' });
+  const [code] = (await once(child, 'close').catch(() => [1])) as [number];
+  if (code !== 0) log.warn("cannot set a render's memory limit with ulimit -d, so only helmq's own watch enforces it");
+}
 
 // Go's data exceeds what it has resident by up to this much.
 const untouchedDataMib = 96;

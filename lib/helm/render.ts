@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { KubeClient } from '../kube/client.ts';
 import type { Chart } from '../release/chart.ts';
-import { fromJson, toJson } from '../util/json.ts';
+import { digestOf, fromJson, toJson } from '../util/json.ts';
 import type { ReleaseTarget } from '../release/spec.ts';
 import type { ValuesLayer } from '../release/values-layer.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -86,7 +86,7 @@ function runHelm(args: string[], request: RenderRequest, archive: Buffer, contex
       ...(request.postRenderer && { HELM_PLUGINS: request.postRenderer.plugins }),
       // An upgrade renews the cache first, and would otherwise fetch discovery three more times at least. For an
       // install the writing costs more than it saves, and nothing can be written below a device.
-      KUBECACHEDIR: request.action === 'upgrade' ? discoveryCache() : '/dev/null/cache',
+      KUBECACHEDIR: request.action === 'upgrade' ? discoveryCache(identityOf(context.kube)) : '/dev/null/cache',
       // Helm links kubectl, which parses its help texts at start-up: 200 KB in English, and 5 KB in French. That is a
       // third of Helm's start-up, and Helm shows none of them.
       LANG: 'fr_FR.UTF-8',
@@ -96,6 +96,12 @@ function runHelm(args: string[], request: RenderRequest, archive: Buffer, contex
       throw error instanceof ProgramFailed ? renderError(error.stderr, request.values) : error;
     });
   });
+}
+
+/** Helm names its cache after the server's address, which clusters behind different tunnels may share. */
+function identityOf(kube: KubeClient | undefined): string {
+  const { server, ca, tlsServerName, proxyUrl } = kube?.connection ?? {};
+  return digestOf([server, ca, tlsServerName, proxyUrl], 16);
 }
 
 /** Holds finished credentials and no plugin, so Helm needs nothing from helmq's environment. */

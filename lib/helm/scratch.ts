@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -15,16 +15,18 @@ export async function inScratchFolder<T>(work: (folder: string) => Promise<T>): 
   }
 }
 
-let cache: string | undefined;
+let caches: string | undefined;
 
-/** The folder in which this process's renders keep the API server's discovery. It goes when the process ends. */
-export function discoveryCache(): string {
-  if (cache && existsSync(cache)) return cache;
-  const folder = mkdtempSync(join(tmpdir(), `${prefix}discovery-`));
+/** The folder in which this process's renders keep one API server's discovery. It goes when the process ends. */
+export function discoveryCache(cluster: string): string {
+  if (!caches || !existsSync(caches)) {
+    const root = (caches = mkdtempSync(join(tmpdir(), `${prefix}discovery-`)));
+    process.once('exit', () => rmSync(root, { recursive: true, force: true }));
+  }
+  const folder = join(caches, cluster);
   // A file in the place of Helm's HTTP cache, which would keep other answers too.
-  writeFileSync(join(folder, 'http'), '');
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-  return (cache = folder);
+  if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, 'http'), '');
+  return folder;
 }
 
 /** Removes what a killed process left. Only for a temporary folder that no other helmq uses, such as Lambda's. */

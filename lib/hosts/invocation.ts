@@ -1,18 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { messageOf } from '../failures/failure.ts';
-import { parseMessage } from '../queue/messages.ts';
-import { handleMessage } from '../reconcile/handle-message.ts';
-import type { Invocation, Pace, Services } from '../reconcile/services.ts';
-import { timestamp } from '../util/duration.ts';
-import { formatKey } from '../release/key.ts';
-
-/** What a handler needs of its host: Lambda, or the local runner. */
-export interface Host {
-  services(): Promise<Services>;
-  /** Fires when the host is stopping. */
-  shutdown?: AbortSignal;
-}
+import type { Context } from 'aws-lambda';
+import type { Pace } from '../reconcile/services.ts';
+import type { Host } from './host.ts';
 
 /** Lambda gives no `pace`, since there each pass has a sandbox to itself. */
 export type PacedContext = Context & { pace?: Pace };
@@ -22,7 +11,7 @@ export const marginMs = 10_000;
 
 /** Runs work under a signal that fires shortly before the invocation ends, and waits for the work to wind up. */
 export async function withinInvocation<T>(
-  host: Host,
+  host: Pick<Host, 'shutdown'>,
   context: Pick<Context, 'getRemainingTimeInMillis'>,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
@@ -40,32 +29,4 @@ export async function withinInvocation<T>(
     clearTimeout(timer);
     host.shutdown?.removeEventListener('abort', stop);
   }
-}
-
-/** A release's failure is on its record, so a message fails only when not even that could be written. */
-export async function handleBatch(
-  services: Services,
-  { Records }: SQSEvent,
-  invocation: Invocation,
-): Promise<SQSBatchResponse> {
-  const failed = await Promise.all(
-    Records.map(async ({ messageId, receiptHandle, body, attributes }) => {
-      try {
-        await handleMessage(services, body, invocation);
-        return [];
-      } catch (error) {
-        const message = parseMessage(body, timestamp());
-        services.log.error('cannot handle a message, which will come back', {
-          release: message.type === 'work' ? formatKey(message.key) : undefined,
-          messageId,
-          error: messageOf(error),
-        });
-        // The queue's own visibility timeout is many times the function's.
-        const seconds = Math.min(2 ** Number(attributes.ApproximateReceiveCount), 300);
-        await services.queues.work.showAgain(receiptHandle, seconds).catch(() => {});
-        return [{ itemIdentifier: messageId }];
-      }
-    }),
-  );
-  return { batchItemFailures: failed.flat() };
 }

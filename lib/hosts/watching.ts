@@ -1,21 +1,67 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Delivery } from '../alerts/delivery.ts';
 import type { Receiver } from '../alerts/receivers.ts';
+import { messageOf } from '../failures/failure.ts';
 import type { Services } from '../reconcile/services.ts';
-import type { Heartbeat } from '../records/heartbeat.ts';
-import { type Pulse, watch } from '../watcher/watch.ts';
+import { inTime, unlessAborted } from '../sources/flights.ts';
+import { watch, type WatchOptions } from '../watcher/watch.ts';
+import type { Member } from './host.ts';
+
+export interface Watching extends Omit<WatchOptions, 'onCaughtUp'> {
+  receivers: Promise<Receiver[]>;
+  /** Ends once it has looked at everything, and has delivered what is due. */
+  looksOnce?: boolean;
+  /** Runs beside the watcher, until its signal fires. */
+  beside?: (services: Services, signal: AbortSignal) => Promise<void>;
+}
+
+const retryMs = { first: 250, most: 5000 };
+const recheckMs = 60_000;
+
+/** Watches one cluster until the signal fires. It waits for one that cannot be set up, and follows new credentials. */
+export async function watchMember(member: Member, signal: AbortSignal, options: Watching): Promise<void> {
+  const pause = (ms: number, until: AbortSignal): Promise<void> =>
+    sleep(ms, undefined, { signal: until }).catch(() => {});
+  let lastFault: string | undefined;
+  for (let failures = 0; !signal.aborted;) {
+    const services = await unlessAborted(member.services(), signal).catch((error: unknown) => {
+      const fault = messageOf(error);
+      if (!signal.aborted && fault !== lastFault) member.log.warn('waiting for the cluster', { error: fault });
+      lastFault = fault;
+    });
+    if (services) {
+      const stop = new AbortController();
+      const until = AbortSignal.any([signal, stop.signal]);
+      setMaxListeners(0, until);
+      const stopOnceReplaced = async (): Promise<void> => {
+        for (await pause(recheckMs, until); !until.aborted; await pause(recheckMs, until)) {
+          if (((await inTime(member.services(), until)) ?? services) !== services) stop.abort();
+        }
+      };
+      await Promise.all([
+        watchAndDeliver(services, until, options, () => stop.abort()),
+        options.beside?.(services, until),
+        stopOnceReplaced(),
+      ]);
+    }
+    if (options.looksOnce) return;
+    if (!services) await pause(Math.min(retryMs.first * 2 ** failures++, retryMs.most), signal);
+  }
+}
 
 /** The watcher, and beside it the delivery of notices and events, since it is the one part that always runs. */
-export async function watchAndDeliver(
+async function watchAndDeliver(
   services: Services,
-  receivers: Promise<Receiver[]>,
   signal: AbortSignal,
-  onPulse?: (pulse: Pulse) => void,
-  onEnd?: (last: Heartbeat) => Promise<void>,
+  { receivers, looksOnce, ...options }: Watching,
+  stop: () => void,
 ): Promise<void> {
   // The watcher does not wait for the receivers to be known.
   const delivery = receivers.then((known) => new Delivery(services, known, signal));
+  const onCaughtUp = looksOnce ? () => void delivery.then((it) => it.idle()).then(stop) : undefined;
   await Promise.all([
-    watch({ ...services, receivers: async () => (await delivery).status() }, signal, onPulse, onEnd),
+    watch({ ...services, receivers: async () => (await delivery).status() }, signal, { ...options, onCaughtUp }),
     delivery.then((it) => it.run()),
   ]);
 }

@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { fromJson, toJson } from '../util/json.ts';
 import { apiVersionOf, type KubeObject, type ObjectMeta, type ResourceType } from '../release/object.ts';
@@ -6,6 +5,7 @@ import type { Connection } from './connection.ts';
 import { Discovery, type ServedType } from './discovery.ts';
 import { ignoring } from './error.ts';
 import { type HttpRequest, type Query, Transport } from './transport.ts';
+import type { Response } from './multiplex.ts';
 
 export interface Address {
   type: ResourceType;
@@ -58,7 +58,7 @@ const patchTypes = {
 export type PatchType = keyof typeof patchTypes;
 
 export const acceptMetadata = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
-const acceptMetadataList = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+export const acceptMetadataList = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 export function pathOf({ type, namespace, name, subresource }: Address): string {
   const scope = type.namespaced && namespace ? ['namespaces', namespace] : [];
@@ -96,7 +96,7 @@ export class KubeClient {
     this.#transport.close();
   }
 
-  async open(request: HttpRequest): Promise<IncomingMessage> {
+  async open(request: HttpRequest): Promise<Response> {
     const { signal, impersonate, beforeWrite } = this.scope;
     signal?.throwIfAborted();
     const beforeSend = request.method === 'GET' ? undefined : beforeWrite;

@@ -22,6 +22,10 @@ export interface Connection {
   tlsServerName?: string;
   /** The way for helmq and for Helm alike. Neither looks at the environment again. It may hold a password. */
   proxyUrl?: string;
+  /** Lists are compressed, which is worth its CPU over a long way. */
+  isDistant?: boolean;
+  /** Reads share HTTP/2 connections. */
+  isMultiplexed?: boolean;
   /** The context's namespace. */
   namespace?: string;
   /** Asked for before every request and every Helm process, so it may renew what expires. */

@@ -2,6 +2,14 @@ import type { JsonObject } from '../util/json.ts';
 import { type KubeObject, type ObjectMeta, type ResourceType, typeName } from '../release/object.ts';
 
 const installedByLabel = 'app.kubernetes.io/managed-by';
+const revisionAnnotation = 'helmq.dev/crd-revision';
+
+/** Raise it with any change to a CRD. An older helmq that starts beside a newer one then leaves the newer CRD alone. */
+export const crdRevision = 1;
+
+export function revisionOf(crd: ObjectMeta): number {
+  return Number(crd.annotations?.[revisionAnnotation] ?? 0);
+}
 
 export interface CrdShape {
   type: ResourceType;
@@ -34,7 +42,11 @@ export function buildCrd({
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: typeName(type), labels: { [installedByLabel]: 'helmq' } },
+    metadata: {
+      name: typeName(type),
+      labels: { [installedByLabel]: 'helmq' },
+      annotations: { [revisionAnnotation]: String(crdRevision) },
+    },
     spec: {
       group: type.group,
       scope: type.namespaced ? 'Namespaced' : 'Cluster',

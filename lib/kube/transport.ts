@@ -1,6 +1,8 @@
 import { addAbortListener } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
@@ -8,6 +10,7 @@ import { once } from '../util/once.ts';
 import { agentFor, tlsOptionsOf } from './agent.ts';
 import type { Connection } from './connection.ts';
 import { type ApiStatus, KubeError, Unreachable } from './error.ts';
+import type { Multiplexer, Response } from './multiplex.ts';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -40,6 +43,11 @@ export class Transport {
   readonly connection: Connection;
   readonly #closed = new AbortController();
   readonly #agent = once(() => agentFor(this.connection, this.#closed.signal));
+  readonly #multiplexer = once(async (): Promise<Multiplexer> => {
+    const multiplexer = new (await import('./multiplex.ts')).Multiplexer(this.connection);
+    addAbortListener(this.#closed.signal, () => multiplexer.close());
+    return multiplexer;
+  });
   #pool?: http.Agent;
 
   constructor(connection: Connection) {
@@ -47,10 +55,10 @@ export class Transport {
   }
 
   /** Resolves with the unread body of a successful response. */
-  async open(request: HttpRequest): Promise<IncomingMessage> {
+  async open(request: HttpRequest): Promise<Response> {
     for (let attempt = 1; ; attempt++) {
       try {
-        const response = await this.#send(request);
+        const response = unzipped(await this.#send(request));
         const { statusCode = 500, headers } = response;
         if (statusCode < 300) return response;
         const error = await errorFrom(response);
@@ -68,8 +76,8 @@ export class Transport {
     this.#pool?.destroy();
   }
 
-  async #send({ method, path, query = {}, body, signal, ...request }: HttpRequest): Promise<IncomingMessage> {
-    const { server, proxyUrl } = this.connection;
+  async #send({ method, path, query = {}, body, signal, ...request }: HttpRequest): Promise<Response> {
+    const { server, proxyUrl, isDistant, isMultiplexed } = this.connection;
     const { token, cert, key, ...credentials } = await this.connection.credentials();
     const url = new URL(server.replace(/\/+$/, '') + path);
     for (const [name, value] of Object.entries(query)) {
@@ -79,17 +87,26 @@ export class Transport {
     const headers = {
       accept: request.accept ?? 'application/json',
       'user-agent': 'helmq',
+      // The server compresses only large answers.
+      ...(isDistant && query.limit && { 'accept-encoding': 'gzip' }),
       ...(token && { authorization: `Bearer ${token}` }),
       ...(impersonate && { 'impersonate-user': impersonate }),
       ...(body && { 'content-type': request.contentType ?? 'application/json' }),
       ...(body && { 'content-length': Buffer.byteLength(body) }),
     };
     const timeout = request.silenceMs ?? defaultSilenceMs;
-    const agent = (this.#pool ??= await this.#agent());
-    const options = { method, headers, agent, ...tlsOptionsOf(this.connection), cert, key, signal, timeout };
     // Neither an origin nor a host has the password of its URL.
     const way = proxyUrl ? ` through the proxy ${new URL(proxyUrl).host}` : '';
     const failure = (reason: string): string => `cannot reach the API server at ${url.origin}${way}: ${reason}`;
+    if (isMultiplexed && method === 'GET' && url.protocol === 'https:' && !proxyUrl) {
+      const read = (await this.#multiplexer()).get({ url, headers, cert, key, signal, timeout });
+      const answer = await read.catch((error: unknown) => {
+        throw new Unreachable(failure(messageOf(error)));
+      });
+      if (answer) return answer;
+    }
+    const agent = (this.#pool ??= await this.#agent());
+    const options = { method, headers, agent, ...tlsOptionsOf(this.connection), cert, key, signal, timeout };
     const outgoing = (url.protocol === 'http:' ? http : https).request(url, options);
     const { promise, resolve, reject } = Promise.withResolvers<IncomingMessage>();
     const giveUp = (error: unknown): void => {
@@ -137,7 +154,16 @@ export function retryDelayMs(code: number, retryAfter: string | undefined, attem
   return attempt <= maxRetries && delay <= maxRetryDelayMs ? delay : undefined;
 }
 
-async function errorFrom(response: IncomingMessage): Promise<KubeError> {
+function unzipped(response: Response): Response {
+  const { statusCode, headers, headersDistinct } = response;
+  if (headers['content-encoding'] !== 'gzip') return response;
+  return Object.assign(
+    pipeline(response, createGunzip(), () => {}),
+    { statusCode, headers, headersDistinct },
+  );
+}
+
+async function errorFrom(response: Response): Promise<KubeError> {
   const { statusCode = 500, headers } = response;
   const body = (await text(response)).trim();
   // A gateway in front of the server may call anything JSON.

@@ -32,17 +32,34 @@ export interface GarbledLetter {
   time: string;
 }
 
-export type Message =
-  ({ type: 'work' } & WorkMessage) | ({ type: 'dead-letter' } & DeadLetter) | ({ type: 'garbled' } & GarbledLetter);
+/** Stands in the dead-letter queue while a cluster cannot be reached, since the cluster itself can store nothing. */
+export interface Outage {
+  reason: string;
+  time: string;
+  /** The IDs of the receivers that have been told. */
+  told: string[];
+}
+
+/** One with no `cluster` is for the first cluster of its helmq. */
+export type Message = { cluster?: string } & (
+  | ({ type: 'work' } & WorkMessage)
+  | ({ type: 'dead-letter' } & DeadLetter)
+  | ({ type: 'garbled' } & GarbledLetter)
+  | ({ type: 'outage' } & Outage)
+  // Asks for `helmq init`, which only a worker has the rights for.
+  | { type: 'init' }
+);
 
 const key = z
   .string()
   .transform(parseKey)
   .pipe(z.custom<ReleaseKey>((parsed) => parsed !== undefined));
-const note = { reason: z.string(), time: z.string() };
+const cluster = z.string().optional();
+const note = { cluster, reason: z.string(), time: z.string() };
 const messageSchema = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('work'),
+    cluster,
     key,
     dueAt: z.string().optional(),
     endedHolder: z.string().optional(),
@@ -54,11 +71,13 @@ const messageSchema = z.discriminatedUnion('type', [
   }),
   z.object({ type: z.literal('dead-letter'), key, digest: z.string(), ...note }),
   z.object({ type: z.literal('garbled'), body: z.string(), ...note }),
+  z.object({ type: z.literal('outage'), told: z.array(z.string()), ...note }),
+  z.object({ type: z.literal('init'), cluster }),
 ]);
 
-/** Work takes turns by namespace. Resources that have none are one group. */
-export function groupOf(message: Message): string | undefined {
-  return message.type === 'work' ? digestOf(message.key.namespace) : undefined;
+/** Work takes turns by cluster in a fleet, and otherwise by namespace. Resources that have none are one group. */
+export function groupOf(message: Message, isFleet = false): string | undefined {
+  return message.type === 'work' ? digestOf(isFleet ? (message.cluster ?? '') : message.key.namespace) : undefined;
 }
 
 /** Plain ASCII, because SQS refuses some characters. */

@@ -30,28 +30,44 @@ export interface QueueDepth {
   delayed: number;
 }
 
+/** The cluster whose messages are sent. */
+export interface Sender {
+  cluster?: string;
+  isFleet?: boolean;
+}
+
 export const maxBatch = 10;
 const maxDelaySeconds = 900;
 
 export class Queue {
   readonly #client: SQSClient;
   readonly url: string;
+  readonly #sender: Sender;
   /** Messages that this process has received and not begun. SQS counts them as in flight, but they are still waiting. */
-  readAhead = 0;
+  readonly readAhead: { count: number };
 
-  constructor(client: SQSClient, url: string) {
+  constructor(client: SQSClient, url: string, sender: Sender = {}, readAhead = { count: 0 }) {
     this.#client = client;
     this.url = url;
+    this.#sender = sender;
+    this.readAhead = readAhead;
+  }
+
+  /** The same queue, which names a cluster in all that it sends. */
+  from(sender: Sender): Queue {
+    return new Queue(this.#client, this.url, sender, this.readAhead);
   }
 
   /** Sends up to `maxBatch` messages, and resolves with those that SQS did not accept. */
   async sendBatch<T extends Message>(messages: T[], delayMs = 0): Promise<T[]> {
-    const Entries = messages.map((message, index) => ({
+    const { cluster, isFleet } = this.#sender;
+    const named = messages.map((message): Message => ({ ...message, cluster: message.cluster ?? cluster }));
+    const Entries = named.map((message, index) => ({
       Id: String(index),
       MessageBody: formatMessage(message),
       DelaySeconds: Math.min(Math.ceil(Math.max(0, delayMs) / 1000), maxDelaySeconds),
       // On a standard queue a group gives fair queueing, and no ordering.
-      MessageGroupId: groupOf(message),
+      MessageGroupId: groupOf(message, isFleet),
     }));
     const { Failed = [] } = await this.#client.send(new SendMessageBatchCommand({ QueueUrl: this.url, Entries }));
     return messages.filter((_, index) => Failed.some(({ Id }) => Id === String(index)));
@@ -101,8 +117,8 @@ export class Queue {
       }),
     );
     return {
-      waiting: Number(counts?.ApproximateNumberOfMessages ?? 0) + this.readAhead,
-      inFlight: Math.max(0, Number(counts?.ApproximateNumberOfMessagesNotVisible ?? 0) - this.readAhead),
+      waiting: Number(counts?.ApproximateNumberOfMessages ?? 0) + this.readAhead.count,
+      inFlight: Math.max(0, Number(counts?.ApproximateNumberOfMessagesNotVisible ?? 0) - this.readAhead.count),
       delayed: Number(counts?.ApproximateNumberOfMessagesDelayed ?? 0),
     };
   }

@@ -1,5 +1,5 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { Queue } from './queue.ts';
+import { Queue, type Sender } from './queue.ts';
 
 /** Where the queues are. The watcher publishes it in the cluster, so the commands need no flags. */
 export interface QueueLocation {
@@ -45,4 +45,9 @@ export function connectQueues(location: QueueLocation): Queues {
     deadLetters: new Queue(client, location.deadLetterUrl),
     close: () => client.destroy(),
   };
+}
+
+/** The queues as one cluster uses them. */
+export function queuesFrom(queues: Queues, sender: Sender): Queues {
+  return { ...queues, work: queues.work.from(sender), deadLetters: queues.deadLetters.from(sender) };
 }

@@ -1,11 +1,9 @@
 import { concerns } from '../dialects/dialect.ts';
-import { browse } from '../queue/browse.ts';
-import type { DeadLetter, Message } from '../queue/messages.ts';
+import type { DeadLetter, WorkMessage } from '../queue/messages.ts';
 import { RecordLock } from '../records/lock.ts';
 import { fingerprintOf } from '../records/published.ts';
 import { ifLater, isDeadLetter, RecordStore } from '../records/store.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
-import { pruneSourceStates } from '../sources/sources.ts';
 import { apply } from '../release/apply/apply.ts';
 import { recordFailure } from '../release/decide/faults.ts';
 import { startPass } from './pass.ts';
@@ -13,18 +11,12 @@ import { dialectFor, needsPass } from './reconcile.ts';
 import { ownsCrd } from './references.ts';
 import type { Services } from './services.ts';
 
-export interface DeadLetterTally {
-  kept: number;
-  dropped: number;
-}
-
 // A worker sends its dead letter just before it saves the record.
 const unsavedMs = 2000;
 
-/** Leaves in the dead-letter queue one letter for each release that is dead now, and whatever is garbled. */
-export async function deadLetterPass(services: Services, signal?: AbortSignal): Promise<DeadLetterTally> {
+/** For one pass over the dead-letter queue: says which of a cluster's messages stay. A dead release keeps one letter. */
+export function letterJudge(services: Services): (message: WorkMessage | DeadLetter) => Promise<boolean> {
   const records = new RecordStore(services.kube, services.settings.systemNamespace);
-  const tally = { kept: 0, dropped: 0 };
   const seen = new Set<string>();
   const stillStands = async ({ key, time }: DeadLetter): Promise<boolean> => {
     const found = await records.get(key);
@@ -32,21 +24,9 @@ export async function deadLetterPass(services: Services, signal?: AbortSignal): 
     if (!isCurrent) return found?.record.lock !== undefined || Date.now() - Date.parse(time) < unsavedMs;
     return seen.size < seen.add(formatKey(key)).size;
   };
-  const isKept = async (message: Message): Promise<boolean> =>
-    message.type === 'work'
-      ? !(await explainArrival(services, records, message.key))
-      : message.type === 'garbled' || stillStands(message);
-  await browse(
-    services.queues.deadLetters,
-    async (message) => {
-      const keep = await isKept(message).catch(ifLater(() => true));
-      tally[keep ? 'kept' : 'dropped']++;
-      return keep ? 'keep' : 'drop';
-    },
-    signal,
-  );
-  await pruneSourceStates(services.kube, services.settings, Date.now());
-  return tally;
+  const stays = async (message: WorkMessage | DeadLetter): Promise<boolean> =>
+    'time' in message ? stillStands(message) : !(await explainArrival(services, records, message.key));
+  return (message) => stays(message).catch(ifLater(() => true));
 }
 
 /** The queue's own redrive policy moved a message here. Resolves to true once its record has taken that over. */

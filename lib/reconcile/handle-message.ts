@@ -6,17 +6,20 @@ import type { Invocation, Services } from './services.ts';
 
 /** Handles one message of the work queue. What cannot be acted on goes straight to the dead-letter queue. */
 export async function handleMessage(services: Services, body: string, invocation: Invocation): Promise<void> {
-  const time = timestamp();
-  const message = parseMessage(body, time);
-  const dialect = message.type === 'work' ? dialectFor(services, message.key.type) : undefined;
-  if (message.type === 'work' && dialect) return reconcile(services, dialect, message, invocation);
+  const message = parseMessage(body, timestamp());
+  if (message.type === 'garbled') return deadLetterGarbled(services, body, message.reason);
+  if (message.type !== 'work') return deadLetterGarbled(services, body, 'a dead letter is no work');
+  const dialect = dialectFor(services, message.key.type);
+  if (dialect) return reconcile(services, dialect, message, invocation);
+  return deadLetterGarbled(services, body, 'the message names a kind that this helmq does not serve');
+}
 
-  const reasons = {
-    work: 'the message names a kind that this helmq does not serve',
-    'dead-letter': 'a dead letter is no work',
-  };
-  const reason = message.type === 'garbled' ? message.reason : reasons[message.type];
-  services.log.warn('dead-lettered a garbled message', { reason });
+export async function deadLetterGarbled(
+  { log, queues }: Pick<Services, 'log' | 'queues'>,
+  body: string,
+  reason: string,
+): Promise<void> {
+  log.warn('dead-lettered a garbled message', { reason });
   // Escaping can make a body six times as long, and SQS takes 1 MiB.
-  await services.queues.deadLetters.send({ type: 'garbled', body: shortened(body, 100_000), reason, time });
+  await queues.deadLetters.send({ type: 'garbled', body: shortened(body, 100_000), reason, time: timestamp() });
 }

@@ -8,8 +8,10 @@ import type { Notice } from '../release/notice.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Sources } from '../sources/sources.ts';
 
-/** What lives as long as the process, and is shared by its passes. */
+/** What lives as long as the process, and is shared by its passes over one cluster. */
 export interface Services {
+  /** The cluster's name, if it has one. */
+  cluster?: string;
   settings: Settings;
   kube: KubeClient;
   queues: Queues;

@@ -1,7 +1,7 @@
 import type { Address } from '../kube/client.ts';
 import { leases } from '../kube/types.ts';
 import type { QueueLocation } from '../queue/queues.ts';
-import type { ResourceType } from '../release/object.ts';
+import type { ObjectMeta, ResourceType } from '../release/object.ts';
 import type { Settings } from '../settings/settings.ts';
 import { timestamp } from '../util/duration.ts';
 import type { RecordStore } from './store.ts';
@@ -13,6 +13,14 @@ export interface ReceiverStatus {
   /** Why it does not take them. */
   fault?: string;
   since?: string;
+}
+
+/** One invocation of the watcher in Lambda. */
+export interface WatcherRun {
+  startedAt: string;
+  endsAt: string;
+  /** Of its code and its props. */
+  revision: string;
 }
 
 /** What the watcher says of itself in the cluster, for the commands that look at a running helmq. */
@@ -30,6 +38,7 @@ export interface Heartbeat {
   polled?: Record<string, string>;
   /** When its process was stopped. The next beat of any other watcher clears it. */
   stoppedAt?: string;
+  run?: WatcherRun;
 }
 
 export const heartbeatMs = 20_000;
@@ -47,7 +56,11 @@ export async function writeHeartbeat(store: RecordStore, heartbeat: Heartbeat): 
 }
 
 export async function readHeartbeat(store: RecordStore): Promise<Heartbeat | undefined> {
-  const text = (await store.kube.getMetadata(heartbeatAddress(store)))?.annotations?.[annotation];
+  return heartbeatIn(await store.kube.getMetadata(heartbeatAddress(store)));
+}
+
+export function heartbeatIn(lease: ObjectMeta | undefined): Heartbeat | undefined {
+  const text = lease?.annotations?.[annotation];
   return text === undefined ? undefined : (JSON.parse(text) as Heartbeat);
 }
 

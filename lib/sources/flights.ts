@@ -9,6 +9,11 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Prom
   return Promise.race([promise, aborted]).finally(() => listener[Symbol.dispose]());
 }
 
+/** Resolves to `undefined` if the promise fails, or is still open when the signal fires. */
+export function inTime<T>(promise: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  return unlessAborted(promise, signal).catch(() => undefined);
+}
+
 interface Flight<T> {
   result: Promise<T>;
   controller: AbortController;

@@ -14,7 +14,7 @@ import { HttpClient, jsonOf } from './http/client.ts';
 import { inTime } from './http/deadline.ts';
 import { Documents } from './http/documents.ts';
 import { type LocalOrigin, openLocal } from './local.ts';
-import { withheldFromTenants } from './oci/login.ts';
+import { type AwsLogin, withheldFromTenants } from './oci/login.ts';
 import { Registries } from './oci/registries.ts';
 import type { Call, Pin, Remote } from './remote.ts';
 import { Repositories } from './repository/repositories.ts';
@@ -27,7 +27,7 @@ export interface SourcesOptions {
   settings: Settings;
   /** True in Lambda, whose runtime API listens there. */
   refuseLoopback: boolean;
-  awsLogin?: (registryHost: string) => Promise<{ username: string; password: string }>;
+  awsLogin?: AwsLogin;
 }
 
 export interface SourceContext {

@@ -4,7 +4,7 @@ import { typeName } from '../release/object.ts';
 import { follow, type Follower } from './follow.ts';
 import { Summaries } from './live-objects.ts';
 
-interface Surroundings extends Pick<Follower, 'kube' | 'signal' | 'onChange' | 'pause'> {
+interface Surroundings extends Pick<Follower, 'kube' | 'signal' | 'onChange' | 'pause' | 'throttle'> {
   log: Log;
   isServerUp: () => boolean;
 }
@@ -20,6 +20,8 @@ export class Collections {
   readonly #running = new Map<string, { stop: AbortController; wantedAt: number }>();
   /** Each settles once its collection is no longer followed. */
   readonly following = new Set<Promise<void>>();
+  /** Those that have been neither listed nor refused yet. */
+  readonly pending = new Set<string>();
   readonly #surroundings: Surroundings;
 
   constructor(surroundings: Surroundings) {
@@ -36,6 +38,7 @@ export class Collections {
       stop.abort();
       this.#running.delete(name);
       this.views.delete(name);
+      this.pending.delete(name);
     }
   }
 
@@ -52,10 +55,12 @@ export class Collections {
     const [view, running] = [new Summaries(name), { stop: new AbortController(), wantedAt: 0 }];
     this.views.set(name, view);
     this.#running.set(name, running);
+    this.pending.add(name);
     const { kube, log, isServerUp, ...shared } = this.#surroundings;
     const signal = AbortSignal.any([shared.signal, running.stop.signal]);
     let failures = 0;
     const onFault = (fault: string | undefined, isRefused = false): void => {
+      if (this.pending.delete(name)) shared.onChange();
       // A short break, or an outage of the whole server, is no reason to poll every release at once.
       failures = fault && isServerUp() ? failures + 1 : 0;
       if (fault && !isRefused && failures < lastingFailures) return;

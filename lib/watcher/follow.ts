@@ -3,6 +3,7 @@ import { acceptMetadata, type KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/error.ts';
 import { watchObjects } from '../kube/watch.ts';
 import type { KubeObject, ResourceType } from '../release/object.ts';
+import type { Throttle } from './throttle.ts';
 
 export interface WatchedKind {
   type: ResourceType;
@@ -32,6 +33,7 @@ export interface Follower {
   onFault(fault: string | undefined, isRefused?: boolean): void;
   /** Waits before another try, and returns early when a CRD changes. */
   pause(ms: number): Promise<void>;
+  throttle?: Throttle;
 }
 
 const maxPauseMs = 30_000;
@@ -41,7 +43,7 @@ export async function follow(
   { type, namespace, labelSelector, withBodies }: WatchedKind,
   follower: Follower,
 ): Promise<void> {
-  const { kube, view, signal } = follower;
+  const { kube, view, signal, throttle } = follower;
   const address = { type, namespace };
   let resourceVersion: string | undefined;
   let failures = 0;
@@ -52,6 +54,7 @@ export async function follow(
     for await (const page of kube.pages(address, { labelSelector, metadataOnly: !withBodies })) {
       for (const object of page.items) ids.add(view.put(object));
       version = page.metadata.resourceVersion;
+      await throttle?.afterReading(page.items.length, signal);
     }
     view.retain(ids);
     view.advance(version);
@@ -79,6 +82,7 @@ export async function follow(
         view.advance(resourceVersion);
         follower.onChange();
         failures = 0;
+        await throttle?.afterReading(1, signal);
       }
     } catch (error) {
       if (signal.aborted) return;

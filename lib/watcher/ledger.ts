@@ -138,6 +138,11 @@ export class Ledger {
     };
   }
 
+  /** How many releases a worker has in hand. */
+  inProgress(now: number): number {
+    return this.#records.values().reduce((sum, { locked, wakeAt = 0 }) => sum + (locked && wakeAt > now ? 1 : 0), 0);
+  }
+
   /** The releases that need a pass, and one for each source that is due a poll. */
   needs(now: number, views: Map<string, Summaries>): Map<string, Need> {
     const needs = new Map<string, Need>();

@@ -4,19 +4,35 @@ import { messageOf } from '../failures/failure.ts';
 import { configMaps, crds, leases, secrets } from '../kube/types.ts';
 import { occasionalTypes, referableTypes } from '../reconcile/references.ts';
 import type { Services } from '../reconcile/services.ts';
-import { type Heartbeat, heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
+import { type Heartbeat, heartbeatIn, heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
 import { releaseRecords } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
 import { timestamp } from '../util/duration.ts';
 import { typeName } from '../release/object.ts';
 import { Collections } from './collections.ts';
-import { follow, type WatchedKind } from './follow.ts';
+import { follow, type View, type WatchedKind } from './follow.ts';
 import { Ledger } from './ledger.ts';
 import { outboxOf } from './outbox.ts';
+import { Throttle } from './throttle.ts';
 
 export interface WatcherServices extends Pick<Services, 'kube' | 'queues' | 'dialects' | 'settings' | 'log'> {
   /** For the heartbeat. */
   receivers?: () => Promise<Heartbeat['receivers']>;
+}
+
+export interface WatchOptions {
+  onPulse?: (pulse: Pulse) => void;
+  /** Gets the last heartbeat. */
+  onEnd?: (last: Heartbeat) => Promise<void>;
+  /** Called once all is listed, all that needs a pass has been sent, and there is a heartbeat. */
+  onCaughtUp?: () => void;
+  /** Other clusters need the watcher too. */
+  isShared?: boolean;
+  /** The most releases that may be queued or in a pass at once. */
+  share?: number;
+  run?: Heartbeat['run'];
+  /** Called when a run that started later has had a heartbeat. */
+  onRelieved?: () => void;
 }
 
 /** How the watcher is doing, at each heartbeat. */
@@ -31,6 +47,8 @@ export interface Pulse {
 }
 
 const idleMs = 2000;
+// A heartbeat that takes this long shows trouble. After one that failed, the next comes this soon.
+const troubledBeatMs = 5000;
 
 function followedKinds({ dialects, settings }: WatcherServices): WatchedKind[] {
   return [...referableTypes(dialects), releaseRecords].map((type) => ({
@@ -41,16 +59,9 @@ function followedKinds({ dialects, settings }: WatcherServices): WatchedKind[] {
   }));
 }
 
-/**
- * Enqueues every release whose inputs, objects or time have moved past its record, until the signal fires.
- * Then `onEnd` gets its last heartbeat.
- */
-export async function watch(
-  services: WatcherServices,
-  signal: AbortSignal,
-  onPulse?: (pulse: Pulse) => void,
-  onEnd?: (last: Heartbeat) => Promise<void>,
-): Promise<void> {
+/** Enqueues every release whose inputs, objects or time have moved past its record, until the signal fires. */
+export async function watch(services: WatcherServices, signal: AbortSignal, options: WatchOptions = {}): Promise<void> {
+  const { onPulse, onEnd, onCaughtUp, share = Infinity, run } = options;
   const { log, settings } = services;
   setMaxListeners(0, signal);
   const kube = services.kube.scoped({ signal });
@@ -60,7 +71,12 @@ export async function watch(
   const faults = new Map<string, string>();
   const kinds = followedKinds(services);
   const pending = new Set(kinds);
+  /** Occasional kinds that are followed, and have been neither listed nor refused yet. */
+  const unlisted = new Set<string>();
+  const throttle = options.isShared ? new Throttle() : undefined;
   let changed = false;
+  let isBeatWanted = false;
+  let hasBeaten = false;
   let enqueued = 0;
   let isSending = true;
   let heartbeat: Heartbeat | undefined;
@@ -81,33 +97,50 @@ export async function watch(
   };
   const pause = (ms: number): Promise<void> => until('retry', ms).then(() => sleep(50));
 
+  const beatNow = (): void => {
+    isBeatWanted = true;
+    bell.emit('beat');
+  };
+
   const startFollowing = (kind: WatchedKind): Promise<void> => {
     const name = typeName(kind.type);
+    const view = ledger.viewOf(kind.type);
+    const putLease: View['put'] = (lease) => {
+      const { stoppedAt, run: other } = heartbeatIn(lease.metadata) ?? {};
+      // Another replica has stopped, and has said that helmq has.
+      if (pending.size === 0 && stoppedAt) beatNow();
+      if (run && other && other.startedAt > run.startedAt) options.onRelieved?.();
+      return view.put(lease);
+    };
     return follow(kind, {
       kube,
-      view: ledger.viewOf(kind.type),
+      view: kind.type === leases ? { ...view, put: putLease } : view,
       signal,
       pause,
+      throttle,
       onChange() {
         onChange();
         if (kind.type === crds) bell.emit('retry');
       },
       onFault(fault) {
+        if (unlisted.delete(name)) onChange();
         if (fault && fault !== faults.get(name)) log.warn(`cannot watch ${name}: ${fault}`);
         // A failure's backoff stands in for an occasional kind, so helmq does its job without one.
         if (fault && kinds.includes(kind)) faults.set(name, fault);
         else faults.delete(name);
-        if (pending.delete(kind) && pending.size === 0) bell.emit('beat');
+        if (pending.delete(kind) && pending.size === 0) beatNow();
       },
     });
   };
   const following = kinds.map(startFollowing);
   const isServerUp = (): boolean => !faults.has(typeName(releaseRecords));
-  const collections = new Collections({ kube, signal, onChange, pause, log, isServerUp });
+  const collections = new Collections({ kube, signal, onChange, pause, throttle, log, isServerUp });
   const unfollowed = new Set(occasionalTypes);
   const followWhatIsReferredTo = (): void => {
     for (const type of unfollowed) {
-      if (ledger.isReferredTo(type) && unfollowed.delete(type)) following.push(startFollowing({ type }));
+      if (!ledger.isReferredTo(type) || !unfollowed.delete(type)) continue;
+      unlisted.add(typeName(type));
+      following.push(startFollowing({ type }));
     }
   };
 
@@ -119,8 +152,11 @@ export async function watch(
       collections.want(ledger.collections, now);
       const needs = ledger.needs(now, collections.views);
       const scanMs = Date.now() - now;
+      const isCaughtUp = hasBeaten && pending.size + unlisted.size + collections.pending.size === 0;
       try {
-        const { sent, refused } = await outbox.send(needs, now, pending.size === 0);
+        const room = share === Infinity ? share : share - ledger.inProgress(now);
+        const { sent, refused } = await outbox.send(needs, now, pending.size === 0, room);
+        if (isCaughtUp && refused === 0) onCaughtUp?.();
         enqueued += sent;
         isSending = true;
         if (refused > 0) log.warn(`SQS refused ${refused} messages, which will be sent again`);
@@ -137,7 +173,13 @@ export async function watch(
 
   const beating = async (): Promise<void> => {
     const records = new RecordStore(kube, settings.systemNamespace);
-    for (await until('beat', heartbeatMs); !signal.aborted; await until('beat', heartbeatMs)) {
+    let wasTroubled = false;
+    const nextBeat = async (): Promise<void> => {
+      if (!isBeatWanted) await until('beat', wasTroubled ? troubledBeatMs : heartbeatMs);
+      isBeatWanted = false;
+    };
+    for (await nextBeat(); !signal.aborted; await nextBeat()) {
+      const startedAt = Date.now();
       const receivers = await services.receivers?.();
       const pulse = { ...ledger.tally, enqueued, faults: Object.fromEntries(faults), receivers };
       if (!isSending) pulse.faults.queue = 'cannot send to the work queue';
@@ -151,14 +193,21 @@ export async function watch(
           receivers,
           faults: pulse.faults,
           polled: collections.faults,
+          run,
         };
         await writeHeartbeat(records, heartbeat);
         enqueued -= pulse.enqueued;
+        // In a fleet, workers skip the messages of a cluster that does not answer.
+        if (options.isShared && (wasTroubled || Date.now() - startedAt > troubledBeatMs)) outbox.forget();
+        wasTroubled = false;
         // A watcher that cannot see its records or reach its queue is not doing its job, and should set off the alarm.
         if (isSending && isServerUp()) onPulse?.(pulse);
       } catch (error) {
-        if (!signal.aborted) log.error('cannot write the heartbeat', { error: messageOf(error) });
+        if (!signal.aborted && !wasTroubled) log.error('cannot write the heartbeat', { error: messageOf(error) });
+        wasTroubled = true;
       }
+      hasBeaten = true;
+      onChange();
     }
   };
 

@@ -18,6 +18,7 @@ import {
   type Stage,
   stages,
 } from '../support/release-life.ts';
+import { connectQueues } from '../../lib/queue/queues.ts';
 
 const cluster = useCluster(false);
 // No renewal falls into a pass, so that the nth write is the same one in every run.
@@ -32,7 +33,13 @@ before(async () => {
   queue = await startEmbeddedQueue();
   const log = { info() {}, warn() {}, error() {} };
   const { connection } = cluster.kube;
-  services = await createServices({ settings, log, connection, queues: queue.location, refuseLoopback: false });
+  services = await createServices({
+    settings,
+    log,
+    connection,
+    queues: connectQueues(queue.location),
+    refuseLoopback: false,
+  });
 });
 after(async () => {
   services.queues.close();

@@ -133,12 +133,12 @@ describe('the launcher', { concurrency: 2 }, () => {
     assert.equal(cached().includes(abandoned), false);
   });
 
-  test('prefers conda, asks it for conda-forge alone, and reports its failure', async (t) => {
+  test('prefers conda, asks it for conda-forge alone, and downloads what it lacks', async (t) => {
     const { helmq, write, requests } = await machine(t);
     write('path/mamba', '#!/bin/sh\necho "$@"\nexit 4\n');
     const { stdout, stderr, code } = await helmq('render');
     assert.match(stderr, /--override-channels --channel conda-forge kubernetes-helm=4.2.0\n.*mamba ended with code 4/);
-    assert.deepEqual([stdout, code, requests], ['', 1, []]);
+    assert.deepEqual([stdout, code, requests.length], ['v4.2.0\nv5.8.1\n', 0, 4]);
   });
 
   test('installs Node when its own is too old, and passes on arguments, exit codes and signals', async (t) => {

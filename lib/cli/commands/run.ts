@@ -1,6 +1,7 @@
+import { totalmem } from 'node:os';
 import type { Command } from 'commander';
 import { messageOf } from '../../failures/failure.ts';
-import type { ControllerOptions } from '../../hosts/process/controller.ts';
+import type { FleetOptions } from '../../hosts/process/controller.ts';
 import type { Log } from '../../log/log.ts';
 import type { QueueLocation } from '../../queue/queues.ts';
 import { addMonitoringOptions, addReceiverOptions, type AlertOptions, receiversOf } from '../alert-options.ts';
@@ -8,8 +9,12 @@ import { jsonLog } from '../json-log.ts';
 import { addSettings, examples, type GlobalOptions, settingsOf, wholeNumber } from '../options.ts';
 import { terminalLog } from '../terminal-log.ts';
 import { interrupted } from '../terminal.ts';
+import { addFleetOptions, contextsOf } from '../fleet-options.ts';
+import type { Settings } from '../../settings/settings.ts';
 
 interface RunOptions extends GlobalOptions, AlertOptions {
+  init?: boolean;
+  memoryLimitMib?: number;
   concurrency?: number;
   queueUrl?: string;
   deadLetterUrl?: string;
@@ -24,12 +29,19 @@ export function addRunCommands(program: Command): void {
     .summary('run the watcher and the workers in this process')
     .description('Runs the watcher and the workers in this process, on an embedded queue unless given queue URLs.')
     .option('--concurrency <number>', 'releases to work on at once', wholeNumber, 4)
+    .option('--init', 'wait for the API server, and do what helmq init does')
+    .option(
+      '--memory-limit-mib <number>',
+      "the memory for helmq and its renders (default: its container's limit)",
+      wholeNumber,
+    )
     .option('--queue-url <url>', 'an SQS queue to work, in place of the embedded one')
     .option('--dead-letter-url <url>', 'the dead-letter queue that goes with it')
     .addHelpText(
       'after',
       examples(
-        'helmq run',
+        'helmq run --init',
+        'helmq run --contexts staging,production',
         'helmq run --concurrency 8 --watches watches.yaml',
         'HELMQ_NOTIFY=https://hooks.example.com/secret helmq run --listen 127.0.0.1:9090 --log-format json',
         `helmq run ${queueExample}`,
@@ -48,6 +60,7 @@ export function addRunCommands(program: Command): void {
     .action(serve);
   addReceiverOptions(run);
   for (const command of [run, watch]) {
+    addFleetOptions(command);
     addMonitoringOptions(command);
     addSettings(command);
   }
@@ -72,32 +85,57 @@ async function serve(_options: unknown, command: Command): Promise<void> {
 
 async function serveUntilStopped(command: Command, options: RunOptions, log: Log): Promise<void> {
   if (options.namespace) throw new Error(`helmq ${command.name()} serves every namespace, and takes no --namespace`);
-  const [settings, queues, { listen }] = [settingsOf(command), queuesOf(options), options];
+  const stopped = interrupted();
+  const [settings, queues, { listen, init, concurrency = 0 }] = [settingsOf(command), queuesOf(options), options];
   const receivers = command.name() === 'run' ? await receiversOf(options) : [];
+  const contexts = await contextsOf(command);
+  // No wait mends a bad watches file.
+  await (await import('../../dialects/dialects.ts')).loadDialects(settings);
+  if (concurrency > 0) await limitMemory(options, settings, log);
   const { connectionFromKubeconfig } = await import('../../kube/connection.ts');
-  const { startController } = await import('../../hosts/process/controller.ts');
-  const connection = connectionFromKubeconfig(options);
-  const concurrency = options.concurrency ?? 0;
-  const awsLogin: ControllerOptions['awsLogin'] = async (host) => (await import('../../aws/ecr.ts')).ecrLogin(host);
-  const controller = await startController({
-    connection,
-    settings,
-    queues,
-    concurrency,
-    log,
-    awsLogin,
-    receivers,
-    listen,
+  const { startFleet } = await import('../../hosts/process/controller.ts');
+  const awsLogin: FleetOptions['awsLogin'] = async (host) => (await import('../../aws/ecr.ts')).ecrLogin(host);
+  const starting = startFleet({
+    ...{ settings, queues, concurrency, log, awsLogin, receivers, listen, init },
+    waits: init || contexts !== undefined,
+    clusters: (contexts ?? [undefined]).map((name) => ({
+      name,
+      connect: () => connectionFromKubeconfig({ ...options, context: name ?? options.context }),
+    })),
+    onWatching: ({ kube, log: clusterLog, queues: { location } }, listening) =>
+      clusterLog.info(`watching ${kube.connection.server}`, {
+        workers: concurrency,
+        queue: location.queueUrl,
+        listening,
+      }),
   });
-  log.info(`watching ${connection.server}`, {
-    workers: concurrency,
-    queue: controller.services.queues.location.queueUrl,
-    listening: controller.url,
-  });
+  // Nothing has been written yet.
+  const fleet = await Promise.race([starting, stopped.then(() => undefined)]);
+  if (!fleet) process.exit(0);
   try {
-    await Promise.race([interrupted(), controller.ended]);
+    await Promise.race([stopped, fleet.ended]);
     log.info('stopping');
   } finally {
-    await controller.stop();
+    await fleet.stop();
   }
+}
+
+async function limitMemory(
+  { memoryLimitMib, concurrency = 1 }: RunOptions,
+  settings: Settings,
+  log: Log,
+): Promise<void> {
+  const { shareMemory, warnUnlessLimitsWork } = await import('../../helm/process.ts');
+  await warnUnlessLimitsWork(log);
+  const { leastLimitMib, MemoryBudget, ownMemoryMib } = await import('../../helm/memory-budget.ts');
+  if (memoryLimitMib && memoryLimitMib < leastLimitMib)
+    throw new Error(`--memory-limit-mib: must be at least ${leastLimitMib}`);
+  // With no limit, Node gives 0 or a huge number.
+  const given = process.constrainedMemory();
+  const limitMib = memoryLimitMib ?? (given > 0 && given < totalmem() ? Math.floor(given / 2 ** 20) : undefined);
+  if (!limitMib) return;
+  shareMemory(new MemoryBudget(limitMib, 2 * concurrency));
+  const wantedMib = settings.renderMemoryMib + ownMemoryMib;
+  if (limitMib < wantedMib)
+    log.warn(`a large chart may not render within ${limitMib} MiB: one render at its limit needs ${wantedMib}`);
 }

@@ -8,6 +8,7 @@ import { isInScope, watchedNamespaces } from '../scope.ts';
 import { prefix, readRemoval, readSpec } from './spec.ts';
 import { showsInstall, status } from './status.ts';
 import { naming, overridesOf, readWatches, type Watch } from './watches-file.ts';
+import { ReleaseError } from '../../failures/failure.ts';
 
 const finalizer = `${prefix}/uninstall-release`;
 export const operatorSdkFinalizers = [finalizer, 'uninstall-helm-release'];
@@ -23,24 +24,34 @@ export async function operatorSdkDialects(settings: Settings, kube?: KubeClient)
     const overrides = naming(`${file}: ${watch.kind}`, () => overridesOf(watch, process.env));
     const type = await typeOf(watch, kube);
     return {
-      type,
-      referencedTypes: [],
-      finalizer,
-      peerFinalizers: operatorSdkFinalizers,
+      ...dialectOf(type, settings, watch.chartName),
       crds: () => [crdFor(type, watch)],
-      survey: { peer: 'operator-sdk', optIn: false },
-      namesReleaseAfterResource: true,
-      showsInstall: (resource, release) => showsInstall(resource, release, watch.chartName),
       namespaces: type.namespaced ? namespaces : undefined,
       manages: ({ namespace, labels }) => isInScope(namespaces, namespace) && matchesLabels(watch.selector, labels),
-      isSuspended: () => false,
-      requests: () => ({}),
-      readRemoval: (resource) => readRemoval(resource, settings),
       readSpec: (resource) => new Promise((resolve) => resolve(readSpec(resource, watch, overrides, settings))),
-      status,
     };
   });
   return Promise.all(dialects);
+}
+
+/** All that needs no watches.yaml, which is enough to let go of a release. */
+export function dialectOf(type: ResourceType, settings: Settings, chartName = ''): Dialect {
+  return {
+    type,
+    referencedTypes: [],
+    finalizer,
+    peerFinalizers: operatorSdkFinalizers,
+    crds: () => [],
+    survey: { peer: 'operator-sdk', optIn: false },
+    namesReleaseAfterResource: true,
+    showsInstall: (resource, release) => showsInstall(resource, release, chartName),
+    manages: () => true,
+    isSuspended: () => false,
+    requests: () => ({}),
+    readRemoval: (resource) => readRemoval(resource, settings),
+    readSpec: () => Promise.reject(new ReleaseError('Blocked', `no watches.yaml has ${type.kind}`, { step: 'spec' })),
+    status,
+  };
 }
 
 /** The file gives neither plural nor scope. Until the server has the CRD, they are those that a scaffold would choose. */

@@ -1,53 +1,61 @@
-import { findCluster } from '../../aws/cluster.ts';
-import type { Deployment } from '../../aws/deployment.ts';
-import { messageOf, ReleaseError } from '../../failures/failure.ts';
-import { reusedFor } from '../../util/reuse.ts';
+import type { ClusterEntry, Deployment } from '../../aws/deployment.ts';
+import { messageOf } from '../../failures/failure.ts';
 import type { Log } from '../../log/log.ts';
-import type { Services } from '../../reconcile/services.ts';
-import { parseSettings } from '../../settings/settings.ts';
-import type { Host } from '../invocation.ts';
-import { createServices, type Environment } from '../services.ts';
+import { connectQueues } from '../../queue/queues.ts';
+import type { Host, Member } from '../host.ts';
+import { lambdaMember } from './member.ts';
+import { lambdaReceivers, ownTopic } from './receivers.ts';
+import type { Receiver } from '../../alerts/receivers.ts';
 
-// How long a warm sandbox goes on with a kubeconfig that has been rotated.
-const recheckMs = 5 * 60_000;
-
-/** Keeps one set of services, with its connections and caches, for as long as the cluster is reached the same way. */
-export function lambdaHost(deployment: Deployment, log: Log): Host {
-  let current: { version: string; services: Services } | undefined;
-
-  const refresh = async (): Promise<Services> => {
-    const { version, connection } = await findCluster(deployment.cluster);
-    if (version === current?.version) return current.services;
-    const services = await createServices({ ...environmentOf(deployment, log), connection });
-    current?.services.kube.close();
-    current?.services.queues.close();
-    current = { version, services };
-    return services;
-  };
-
-  const keepCurrent = (error: unknown): Services => {
-    if (!current) throw error;
-    log.warn('going on with the cluster as it was last reached', { error: messageOf(error) });
-    return current.services;
-  };
-
-  return { services: reusedFor(recheckMs, () => refresh().catch(keepCurrent)) };
+export interface LambdaHost extends Host {
+  deployment: Deployment;
+  /** With `maxAgeMs`, the list of clusters is at most that old. */
+  members(maxAgeMs?: number): Promise<LambdaMember[]>;
+  /** Those that get the stored notices. */
+  receivers(): Promise<Receiver[]>;
 }
 
-function environmentOf(deployment: Deployment, log: Log): Omit<Environment, 'connection'> {
+export type LambdaMember = Member & { entry: ClusterEntry };
+
+// How long a warm sandbox may go on without a cluster's new settings.
+const relistMs = 50_000;
+
+export function lambdaHost(deployment: Deployment, log: Log, isWatcher = false): LambdaHost {
+  const { cluster, clustersPath } = deployment;
+  const queues = connectQueues(deployment.queues);
+  const memberOf = (entry: ClusterEntry): LambdaMember => ({
+    ...lambdaMember(entry, { deployment, queues, log, isWatcher }),
+    entry,
+  });
+  const first = cluster && memberOf({ ...deployment, cluster });
+  /** By the text of their entries, so that a cluster keeps its connections while others come and go. */
+  let added: Map<string, LambdaMember> | undefined;
+  let listedAt = 0;
+
+  const members = async (maxAgeMs = relistMs): Promise<LambdaMember[]> => {
+    if (clustersPath && Date.now() - listedAt >= maxAgeMs) {
+      try {
+        const texts = await (await import('../../aws/parameters.ts')).parametersUnder(clustersPath);
+        added = new Map(texts.map((text) => [text, added?.get(text) ?? memberOf(JSON.parse(text) as ClusterEntry)]));
+      } catch (error) {
+        if (!added) throw new Error(`cannot list the clusters in SSM: ${messageOf(error)}`, { cause: error });
+        log.warn('going on with the clusters as they were last listed', { error: messageOf(error) });
+      }
+      listedAt = Date.now();
+    }
+    return [...(first ? [first] : []), ...(added?.values() ?? [])];
+  };
+
+  const receivers = lambdaReceivers(deployment);
   return {
-    settings: parseSettings(deployment.options),
-    queues: deployment.queues,
-    log,
-    refuseLoopback: true,
-    stores: { notices: deployment.notify !== undefined, events: deployment.eventsAddr !== undefined },
-    // Most sandboxes never need these two clients. Among other receivers, the topic gets the stored notices as they do.
-    notify: deployment.notify
-      ? undefined
-      : async (notice) => (await import('../../aws/notices.ts')).publishNotice(notice, deployment),
-    async awsLogin(host) {
-      if (deployment.mayPullFromEcr) return (await import('../../aws/ecr.ts')).ecrLogin(host);
-      throw new ReleaseError('Permanent', `helmq may not pull from ${host}: deploy it with ecrRepositories`);
+    ...{ deployment, queues, log, members, receivers, isFleet: clustersPath !== undefined },
+    async member(name) {
+      if (name === undefined || name === first?.name) return first;
+      const find = async (maxAgeMs?: number): Promise<Member | undefined> =>
+        (await members(maxAgeMs)).find((member) => member.name === name);
+      // It may have only just been added.
+      return (await find()) ?? find(2000);
     },
+    outageReceivers: async () => (deployment.notify ? receivers() : [ownTopic(deployment)]),
   };
 }

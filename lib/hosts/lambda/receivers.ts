@@ -1,11 +1,4 @@
-import {
-  addressesIn,
-  brokenReceiver,
-  eventsReceiver,
-  noticeReceivers,
-  type Receiver,
-  topicReceiver,
-} from '../../alerts/receivers.ts';
+import { addressesIn, brokenReceiver, noticeReceivers, type Receiver, topicReceiver } from '../../alerts/receivers.ts';
 import type { Deployment } from '../../aws/deployment.ts';
 import { messageOf } from '../../failures/failure.ts';
 import { unlessAborted } from '../../sources/flights.ts';
@@ -17,13 +10,15 @@ const recheckMs = 5 * 60_000;
 // The other receivers wait for the secret no longer than this.
 const readMs = 8000;
 
-/** Gives the receivers of a stack. A secret that cannot be used stands among them, so that notices wait for it. */
-export function lambdaReceivers({ name, topicArn, notify, eventsAddr }: Deployment): () => Promise<Receiver[]> {
+export function ownTopic({ name, topicArn }: Deployment): Receiver {
+  return topicReceiver(topicArn, "the stack's topic", name);
+}
+
+/** Gives the receivers of stored notices. A secret that cannot be used stands among them, so that notices wait for it. */
+export function lambdaReceivers(deployment: Deployment): () => Promise<Receiver[]> {
+  const { name, notify } = deployment;
   const others = (notify?.topicArns ?? []).map((arn) => topicReceiver(arn, `topic ${arn.split(':').at(-1)}`, name));
-  const fixed = [
-    ...(notify ? [topicReceiver(topicArn, "the stack's topic", name), ...others] : []),
-    ...(eventsAddr ? [eventsReceiver(eventsAddr)] : []),
-  ];
+  const fixed = notify ? [ownTopic(deployment), ...others] : [];
   const secret = notify?.secret;
   if (!secret) return () => Promise.resolve(fixed);
 

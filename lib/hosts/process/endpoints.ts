@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { messageOf } from '../../failures/failure.ts';
 
 export interface ListenAddress {
+  /** Empty for every address, of IPv6 too where the machine has it. */
   host: string;
   port: number;
 }
@@ -32,11 +33,11 @@ export async function serveEndpoints({ host, port }: ListenAddress, answers: Ans
       });
   });
   const shownHost = host.includes(':') ? `[${host}]` : host;
-  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+  await once(server.listen(port, host || undefined), 'listening').catch((error: unknown) => {
     throw new Error(`cannot listen on ${shownHost}:${port}: ${messageOf(error)}`);
   });
   return {
-    url: `http://${shownHost}:${(server.address() as AddressInfo).port}`,
+    url: `http://${shownHost || 'localhost'}:${(server.address() as AddressInfo).port}`,
     close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
   };
 }

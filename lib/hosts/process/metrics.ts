@@ -3,18 +3,23 @@ import { phases, type ReleaseView } from '../../inspect/release-view.ts';
 import type { QueueDepth } from '../../queue/queue.ts';
 import type { Pulse } from '../../watcher/watch.ts';
 
-/** How things stand at a scrape. What is not known is unset, and then has no series. */
-export interface Readings {
+/** How one cluster stands at a scrape. What is not known is unset, and then has no series. */
+export interface ClusterReadings {
+  /** In a fleet, where it becomes a label. */
+  cluster?: string;
   releases?: ReleaseView[];
+  pulse?: Pulse & { at: number };
+}
+
+export interface QueueReadings {
   depths: Record<string, QueueDepth | undefined>;
   oldestMessageMs?: number;
-  pulse?: Pulse & { at: number };
 }
 
 type Labels = Record<string, string>;
 type Sample = [labels: Labels, value: number];
 
-interface GaugeDefinition {
+interface GaugeDefinition<Readings> {
   help: string;
   labelNames?: string[];
   samples(readings: Readings): Sample[] | undefined;
@@ -27,7 +32,28 @@ function labelsOf({ resource, kind, namespace, name }: ReleaseView): Labels {
   return { resource, kind: kind ?? '', namespace: namespace ?? '', name };
 }
 
-const gauges: Record<string, GaugeDefinition> = {
+const queueGauges: Record<string, GaugeDefinition<QueueReadings>> = {
+  helmq_queue_messages: {
+    help: 'Messages in each queue.',
+    labelNames: ['queue', 'state'],
+    samples: ({ depths }) =>
+      Object.entries(depths).flatMap(([queue, depth]): Sample[] =>
+        depth
+          ? [
+              [{ queue, state: 'waiting' }, depth.waiting],
+              [{ queue, state: 'in_flight' }, depth.inFlight],
+              [{ queue, state: 'delayed' }, depth.delayed],
+            ]
+          : [],
+      ),
+  },
+  helmq_queue_oldest_message_age_seconds: {
+    help: 'How long the oldest message has waited for a worker.',
+    samples: ({ oldestMessageMs }) => (oldestMessageMs === undefined ? undefined : [[{}, oldestMessageMs / 1000]]),
+  },
+};
+
+const clusterGauges: Record<string, GaugeDefinition<ClusterReadings>> = {
   helmq_releases: {
     help: 'Releases by state and health.',
     labelNames: ['state', 'health'],
@@ -64,24 +90,6 @@ const gauges: Record<string, GaugeDefinition> = {
         const times = releases.flatMap((view) => (view[hold] ? Date.parse(view[hold].at) || 0 : []));
         return times.length > 0 ? [[{ hold }, times.reduce((a, b) => Math.min(a, b)) / 1000]] : [];
       }),
-  },
-  helmq_queue_messages: {
-    help: 'Messages in each queue.',
-    labelNames: ['queue', 'state'],
-    samples: ({ depths }) =>
-      Object.entries(depths).flatMap(([queue, depth]): Sample[] =>
-        depth
-          ? [
-              [{ queue, state: 'waiting' }, depth.waiting],
-              [{ queue, state: 'in_flight' }, depth.inFlight],
-              [{ queue, state: 'delayed' }, depth.delayed],
-            ]
-          : [],
-      ),
-  },
-  helmq_queue_oldest_message_age_seconds: {
-    help: 'How long the oldest message has waited for a worker.',
-    samples: ({ oldestMessageMs }) => (oldestMessageMs === undefined ? undefined : [[{}, oldestMessageMs / 1000]]),
   },
   helmq_watcher_heartbeat_timestamp_seconds: {
     help: 'When the watcher last reached both the cluster and the queue, or 0 if it has not yet.',
@@ -127,14 +135,24 @@ export class Metrics {
     (what === 'pass' ? this.#pass : this.#render).observe(ms / 1000);
   }
 
-  async format(readings: Readings): Promise<{ contentType: string; text: string }> {
+  async format(queues: QueueReadings, clusters: ClusterReadings[]): Promise<{ contentType: string; text: string }> {
     const registry = Registry.merge([this.#process]);
-    for (const [name, definition] of Object.entries(gauges)) {
-      const samples = definition.samples(readings);
-      if (!samples) continue;
-      const { help, labelNames = [] } = definition;
+    const add = (name: string, help: string, labelNames: string[], samples: Sample[]): void => {
       const gauge = new Gauge({ name, help, labelNames, registers: [registry] });
       for (const [labels, value] of samples) gauge.inc(labels, value);
+    };
+    for (const [name, definition] of Object.entries(queueGauges)) {
+      const samples = definition.samples(queues);
+      if (samples) add(name, definition.help, definition.labelNames ?? [], samples);
+    }
+    for (const [name, definition] of Object.entries(clusterGauges)) {
+      const known = clusters.flatMap(({ cluster, ...readings }) => {
+        const samples = definition.samples(readings);
+        return samples
+          ? [samples.map(([labels, value]): Sample => [{ ...(cluster && { cluster }), ...labels }, value])]
+          : [];
+      });
+      if (known.length > 0) add(name, definition.help, ['cluster', ...(definition.labelNames ?? [])], known.flat());
     }
     return { contentType: registry.contentType, text: await registry.metrics() };
   }

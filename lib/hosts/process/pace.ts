@@ -2,7 +2,7 @@ import type { Pace } from '../../reconcile/services.ts';
 import type { Place, Places } from './places.ts';
 
 // A healthy API server answers well within these, and few charts take as long to render.
-const slowCommandMs = 500;
+export const slowCommandMs = 500;
 const slowPassMs = 2000;
 const slowRenderMs = 2000;
 

@@ -5,11 +5,12 @@ import { deadLettersHandler } from '../../../functions/dead-letters.ts';
 import { reconcileHandler } from '../../../functions/reconcile.ts';
 import { messageOf } from '../../failures/failure.ts';
 import { maxBatch, type Received } from '../../queue/queue.ts';
-import type { Pace, Services } from '../../reconcile/services.ts';
+import type { Pace } from '../../reconcile/services.ts';
 import type { PacedContext } from '../invocation.ts';
-import { Backlog } from './backlog.ts';
-import { paceOf } from './pace.ts';
-import { Places } from './places.ts';
+import { Backlog, type Turn } from './backlog.ts';
+import { paceOf, slowCommandMs } from './pace.ts';
+import { type Place, Places } from './places.ts';
+import type { Host } from '../host.ts';
 
 const invocationMs = 5 * 60_000;
 // Each holds a release in memory, and requests at the API server.
@@ -36,19 +37,20 @@ function eventFor({ id, body, receiptHandle, receiveCount }: Received): SQSEvent
 
 /** Does for the Lambda handlers what AWS would: feeds one the queue, a message at a time, and runs the other on a schedule. */
 export async function runWorkers(
-  services: Services,
-  concurrency: number,
-  shutdown: AbortSignal,
+  host: Host & { shutdown: AbortSignal },
+  { concurrency, deadLetterPass }: { concurrency: number; deadLetterPass: number },
   probes?: WorkerProbes,
 ): Promise<void> {
-  const { queues, log, settings } = services;
+  const { queues, log, shutdown, isFleet } = host;
   setMaxListeners(0, shutdown);
-  const host = { services: () => Promise.resolve(services), shutdown };
   const [reconcile, deadLetters] = [reconcileHandler(host), deadLettersHandler(host)];
   const maxSlow = slowPassesPerWorker * concurrency;
-  const [passes, renders] = [new Places(concurrency, maxSlow), new Places(concurrency, concurrency)];
-  // However slow one namespace's passes are, they leave `concurrency` places to the others.
-  const backlog = new Backlog(maxSlow);
+  // However slow the passes of one namespace or one cluster are, they leave `concurrency` places to the others.
+  const maxPerCluster = maxSlow + concurrency;
+  const backlog = new Backlog(maxSlow, maxPerCluster);
+  const passes = new Places(concurrency, isFleet ? maxPerCluster + maxSlow : maxSlow);
+  // Each cluster has its own, so that charts that never end in one stop no render in another.
+  const renders = new Map<string, Places>();
   const running = new Set<Promise<void>>();
   const bell = new EventEmitter();
   if (probes) probes.oldestMessageMs = () => backlog.oldestMs(Date.now());
@@ -71,7 +73,7 @@ export async function runWorkers(
     if (backlog.size >= readAhead.max) return pause(1000);
     const options = { max: maxBatch, waitSeconds: 20, hideSeconds: readAhead.hideSeconds, signal: shutdown };
     for (const message of await queues.work.receive(options)) backlog.add(message);
-    queues.work.readAhead = backlog.size;
+    queues.work.readAhead.count = backlog.size;
     bell.emit('change');
   };
   const timedRender = async <T>(render: () => T | Promise<T>): Promise<T> => {
@@ -82,7 +84,10 @@ export async function runWorkers(
       probes?.observe('render', performance.now() - startedAt);
     }
   };
-  const handle = async (message: Received, pace: Pace): Promise<void> => {
+  const handle = async ({ message, cluster }: Turn, place: Place): Promise<void> => {
+    const ownRenders = renders.get(cluster) ?? new Places(concurrency, concurrency);
+    renders.set(cluster, ownRenders);
+    const pace = paceOf(place, ownRenders);
     const startedAt = performance.now();
     // A message that finds nothing to do runs no command, and is no pass.
     let isPass = false;
@@ -90,7 +95,11 @@ export async function runWorkers(
       isPass = true;
       return pace(command, command === 'render' ? () => timedRender(work) : work);
     };
-    const { batchItemFailures } = await reconcile(eventFor(message), newContext(measured));
+    // A cluster that hangs does so before the first command.
+    const timer = setTimeout(() => isFleet && !isPass && place.markSlow(), slowCommandMs);
+    const { batchItemFailures } = await reconcile(eventFor(message), newContext(measured)).finally(() =>
+      clearTimeout(timer),
+    );
     if (isPass) probes?.observe('pass', performance.now() - startedAt);
     if (batchItemFailures.length === 0) await queues.work.delete(message.receiptHandle);
   };
@@ -102,8 +111,8 @@ export async function runWorkers(
       place.leave();
       return once(bell, 'change', { signal: shutdown });
     }
-    queues.work.readAhead = backlog.size;
-    const pass = handle(turn.message, paceOf(place, renders))
+    queues.work.readAhead.count = backlog.size;
+    const pass = handle(turn, place)
       .catch((error: unknown) => log.error('cannot work the queue', { error: messageOf(error) }))
       .finally(() => {
         running.delete(pass);
@@ -114,7 +123,7 @@ export async function runWorkers(
     return running.add(pass);
   };
   const tidy = async (): Promise<void> => {
-    await pause(settings.deadLetterPass);
+    await pause(deadLetterPass);
     if (!shutdown.aborted) await deadLetters({}, newContext());
   };
   await Promise.all([

@@ -11,6 +11,8 @@ export interface KubeconfigChoice {
   /** The content of a kubeconfig. */
   text?: string;
   context?: string;
+  /** It may name no program and no file, through which it could get at other clusters' credentials. */
+  isUntrusted?: boolean;
 }
 
 /** What the defaults come from. */
@@ -24,7 +26,16 @@ export function loadContext(choice: KubeconfigChoice, around: Surroundings): Res
   const files = filesOf(choice, around.env);
   const name = choice.context || currentContextOf(files);
   const pod = name || choice.kubeconfig || choice.text !== undefined ? undefined : podContext(around);
-  return pod ?? resolveContext(atLeastOne(files, around.env), name);
+  const context = pod ?? resolveContext(atLeastOne(files, around.env), name);
+  if (choice.isUntrusted) refuseOutsideReferences(context);
+  return context;
+}
+
+function refuseOutsideReferences({ cluster, user }: ResolvedContext): void {
+  const fields: Record<string, unknown> = { ...cluster.fields, ...user?.fields };
+  const outside = ['exec', 'auth-provider', 'tokenFile', 'client-certificate', 'client-key', 'certificate-authority'];
+  const used = outside.find((name) => fields[name]);
+  if (used) throw new Error(`the kubeconfig has ${used}, but must hold its token or its certificates itself`);
 }
 
 /** The names of all contexts, sorted. */

@@ -9,7 +9,7 @@ import { authorizationOf, basicAuthorization, httpUrl, shown } from '../http/url
 import { loginByHost, loginByPath } from './docker-config.ts';
 import type { Reference } from './reference.ts';
 
-export type AwsLogin = (registryHost: string) => Promise<{ username: string; password: string }>;
+export type AwsLogin = (registryHost: string, repository?: string) => Promise<{ username: string; password: string }>;
 
 export interface Login {
   authorization?: string;

@@ -137,7 +137,8 @@ export class Registries {
     const response = await send({ ...request, authorization: this.#authorizations.get(key) });
     // A challenge from where a download was redirected to is not the registry's.
     if (response.status !== 401 || !sameServer(base, response.url)) return response;
-    const login = await loginFor(host, access, this.#awsLogin, loginPath);
+    const awsLogin = this.#awsLogin;
+    const login = await loginFor(host, access, awsLogin && (() => awsLogin(host, target.repository)), loginPath);
     const authorization = await answerChallenge(
       response.headers['www-authenticate'] ?? '',
       login,
