@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { messageOf } from '../failures/failure.ts';
 import { matchesName, parseReleaseName } from '../inspect/release-name.ts';
 import { KubeClient } from '../kube/client.ts';
 import { connectionFromKubeconfig } from '../kube/connection.ts';
@@ -10,11 +11,17 @@ import { RecordStore } from '../records/store.ts';
 import { parseKey, type ReleaseKey } from '../release/key.ts';
 import type { Settings } from '../settings/settings.ts';
 import { type GlobalOptions, settingsOf } from './options.ts';
-import { remark } from './output.ts';
+import { credentialsRefused } from './fleet/answers.ts';
+import { NotFound } from './fleet/missing.ts';
+import { remarkOn } from './output.ts';
 import { readPauses } from '../records/pauses.ts';
 import type { Pause } from '../release/orders.ts';
 
 export interface Cluster {
+  /** Its context's name, with `--contexts` or `--all-contexts`. */
+  name?: string;
+  /** With those flags, aborted once the cluster has been silent for too long. */
+  gaveUp?: AbortSignal;
   kube: KubeClient;
   /** From the command's flags. */
   settings: Settings;
@@ -23,13 +30,13 @@ export interface Cluster {
   namespace: string;
 }
 
-/** The cluster that a command's flags name. It sends no request, so it needs no `helmq init`. */
-export function openCluster(command: Command): Cluster {
+/** The cluster that a command's flags name, or one `context` of several. It sends no request, so it needs no `helmq init`. */
+export function openCluster(command: Command, context?: string): Cluster {
   const options = command.optsWithGlobals<GlobalOptions>();
   const settings = settingsOf(command);
-  const kube = KubeClient.connect(connectionFromKubeconfig(options));
+  const kube = KubeClient.connect(connectionFromKubeconfig({ ...options, context: context ?? options.context }));
   const namespace = options.namespace || kube.connection.namespace || 'default';
-  return { kube, settings, records: new RecordStore(kube, settings.systemNamespace), namespace };
+  return { name: context, kube, settings, records: new RecordStore(kube, settings.systemNamespace), namespace };
 }
 
 /** Undefined if no watcher has ever run, or if the user may not read it. */
@@ -54,22 +61,28 @@ export async function runningSettings(cluster: Cluster, command: Command): Promi
 }
 
 /** Records say what was last true, and a request waits, for as long as no watcher runs. */
-export async function warnUnlessRunning({ records }: Cluster): Promise<void> {
-  const isRunning = await readHeartbeat(records).then((heartbeat) => isAlive(heartbeat, Date.now()), ignoring(403));
-  if (isRunning === false) remark('warning: helmq is not running on this cluster: see helmq doctor');
+export async function warnUnlessRunning({ name, records }: Cluster): Promise<void> {
+  try {
+    const isRunning = await readHeartbeat(records).then((heartbeat) => isAlive(heartbeat, Date.now()), ignoring(403));
+    if (isRunning === false) remarkOn(name, 'warning', 'helmq is not running on this cluster: see helmq doctor');
+  } catch (error) {
+    if (name === undefined) throw error;
+    // What the cluster has answered or done so far still stands.
+    remarkOn(name, 'warning', `cannot tell whether helmq is running: ${messageOf(error)}`);
+  }
 }
 
 /** For `.catch()` on a list of records. */
 export function explainNoRecords(error: unknown): never {
   if (hasCode(error, 404)) throw new Error('this cluster has no ReleaseRecord CRD: run helmq init first');
-  if (hasCode(error, 401)) throw new Error("the API server does not accept the kubeconfig's credentials");
+  if (hasCode(error, 401)) throw new Error(credentialsRefused);
   throw error;
 }
 
 /** The records of one namespace's resources or of all, by namespace and name. A resource without one is in each. */
-export async function listRecords({ records }: Cluster, namespace?: string): Promise<ReleaseRecord[]> {
+export async function listRecords({ name, records }: Cluster, namespace?: string): Promise<ReleaseRecord[]> {
   const leaveOut = ({ message }: Error): void => {
-    remark(`error: left out a release: ${message}`);
+    remarkOn(name, 'error', `left out a release: ${message}`);
     process.exitCode ||= 1;
   };
   const all = await records.list(leaveOut).catch(explainNoRecords);
@@ -108,7 +121,7 @@ export async function findRecord(cluster: Cluster, text: string): Promise<Releas
     elsewhere.length > 0
       ? `try ${elsewhere.join(' or ')}`
       : 'helmq list -A shows those that it has, and helmq doctor whether it is running';
-  throw new Error(`helmq has no release "${text}" in namespace ${cluster.namespace}: ${advice}`);
+  throw new NotFound(`helmq has no release "${text}" in namespace ${cluster.namespace}: ${advice}`);
 }
 
 function isIn(key: ReleaseKey, namespace: string): boolean {

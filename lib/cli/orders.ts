@@ -1,7 +1,7 @@
 import { releaseView, titleOf } from '../inspect/release-view.ts';
 import type { Done } from '../operate/order.ts';
 import { plainText } from '../util/text.ts';
-import { remark } from './output.ts';
+import { naming, remarkOn } from './output.ts';
 import { print } from './terminal.ts';
 
 export function dryRunSuffix(dryRun: boolean | undefined): string {
@@ -9,17 +9,17 @@ export function dryRunSuffix(dryRun: boolean | undefined): string {
 }
 
 /** A line for each release. One that was refused goes to standard error, and makes the exit code 1. */
-export function printSteps(steps: Done[], dryRun?: boolean): void {
+export function printSteps(steps: Done[], dryRun?: boolean, cluster?: string): void {
   for (const { found, outcome, isRefused } of steps) {
     const line = `${titleOf(releaseView(found))} ${outcome}`;
-    if (!isRefused) print(plainText(line + dryRunSuffix(dryRun)));
-    else remark(`error: ${line}`);
+    if (!isRefused) print(plainText(naming(cluster, line + dryRunSuffix(dryRun))));
+    else remarkOn(cluster, 'error', line);
     if (isRefused) process.exitCode = 1;
   }
-  warnOfEvents(steps);
+  warnOfEvents(steps, cluster);
 }
 
-export function warnOfEvents(steps: Pick<Done, 'eventFault'>[]): void {
+export function warnOfEvents(steps: Pick<Done, 'eventFault'>[], cluster?: string): void {
   const fault = steps.find(({ eventFault }) => eventFault)?.eventFault;
-  if (fault) remark(`warning: the order stands, but cannot leave its Event: ${fault}`);
+  if (fault) remarkOn(cluster, 'warning', `the order stands, but cannot leave its Event: ${fault}`);
 }

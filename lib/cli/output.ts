@@ -49,3 +49,12 @@ export async function printStructured(value: unknown, format: 'json' | 'yaml'): 
 export function remark(text: string): void {
   process.stderr.write(`${plainText(text)}\n`);
 }
+
+/** Puts the name of one of several clusters before a line. */
+export function naming(cluster: string | undefined, text: string): string {
+  return cluster === undefined ? text : `${cluster}: ${text}`;
+}
+
+export function remarkOn(cluster: string | undefined, level: 'error' | 'warning' | 'note', text: string): void {
+  remark(`${level}: ${naming(cluster, text)}`);
+}

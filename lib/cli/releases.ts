@@ -12,7 +12,8 @@ import { roughly } from '../util/duration.ts';
 import type { HealthStatus } from '../release/health.ts';
 import { describeObject } from '../release/object.ts';
 import { plainText } from '../util/text.ts';
-import { paint, type Style } from './output.ts';
+import type { InCluster } from './fleet/rows.ts';
+import { naming, paint, type Style } from './output.ts';
 import { age, type Column, printFields, printTable } from './table.ts';
 import { print } from './terminal.ts';
 import { historyColumns } from './revisions.ts';
@@ -57,7 +58,7 @@ export function releaseColumns(withNamespace: boolean, withPauses = false): Colu
   return [
     ...(withNamespace ? [namespaceColumn] : []),
     ...identityColumns,
-    { title: 'STATE', text: ({ state }) => state, style: ({ state }) => phaseStyles[state] },
+    { title: 'STATE', text: ({ state }) => state, style: ({ state }) => phaseStyles[state], isState: true },
     { title: 'REVISION', text: ({ revision }) => revision },
     { title: 'CHART', text: ({ chart }) => chart && `${chart.name}-${chart.version}`, wide: true },
     { title: 'RELEASE', text: ({ helmRelease: it }) => it && `${it.storageNamespace}/${it.name}`, wide: true },
@@ -75,7 +76,7 @@ export function releaseColumns(withNamespace: boolean, withPauses = false): Colu
 export const deadLetterColumns: Column<DeadRelease>[] = [
   namespaceColumn,
   ...identityColumns,
-  { title: 'FAILURE', text: ({ failure }) => failure.kind, style: () => 'red' },
+  { title: 'FAILURE', text: ({ failure }) => failure.kind, style: () => 'red', isState: true },
   { title: 'STEP', text: ({ failure }) => failure.step },
   { title: 'COUNT', text: ({ failure }) => failure.count, wide: true },
   { title: 'AGE', text: ({ deadLetteredAt }) => age(deadLetteredAt) },
@@ -85,11 +86,24 @@ export const deadLetterColumns: Column<DeadRelease>[] = [
 export const causeColumns: Column<CauseGroup>[] = [
   { title: 'ID', text: ({ id }) => id },
   { title: 'RELEASES', text: ({ releases }) => releases.length },
-  { title: 'FAILURE', text: ({ kind }) => kind, style: () => 'red' },
+  { title: 'FAILURE', text: ({ kind }) => kind, style: () => 'red', isState: true },
   { title: 'STEP', text: ({ step }) => step },
   { title: 'AGE', text: ({ since }) => age(since) },
   { title: 'CAUSE', text: ({ cause }) => cause },
 ];
+
+const clustersNamed = 3;
+
+/** For the rows of `causeColumns`. Unless the table is wide, it names only the first few. */
+export function clustersColumn(wide: boolean): Column<{ clusters?: string[] }> {
+  return {
+    title: 'CLUSTERS',
+    text: ({ clusters = [] }) => {
+      const more = wide ? 0 : clusters.length - clustersNamed;
+      return (more > 0 ? [...clusters.slice(0, clustersNamed), `+${more}`] : clusters).join(',');
+    },
+  };
+}
 
 type Fields = Parameters<typeof printFields>[0];
 
@@ -108,8 +122,9 @@ export function failureFields({ kind, step, action, cause, hint, object, remedy,
   ];
 }
 
-export function printDeadLetter(view: DeadRelease): void {
+export function printDeadLetter(view: InCluster<DeadRelease>): void {
   printFields([
+    ['Cluster', view.cluster],
     ['Release', titleOf(view)],
     ['Unserved', view.state === 'Unserved' ? view.message : undefined],
     ...failureFields(view.failure),
@@ -176,6 +191,6 @@ export function refuseUnserved(views: ReleaseView[]): void {
 }
 
 /** `HelmChart apps/web redriven` */
-export function printOutcome(view: ReleaseView, outcome: string): void {
-  print(plainText(`${titleOf(view)} ${outcome}`));
+export function printOutcome(view: InCluster<ReleaseView>, outcome: string): void {
+  print(plainText(naming(view.cluster, `${titleOf(view)} ${outcome}`)));
 }

@@ -15,6 +15,7 @@ const signs = { add: '+', change: '~', remove: '-' };
 
 const statusColumn: Column<{ status: string }> = {
   title: 'STATUS',
+  isState: true,
   text: ({ status }) => status,
   style: ({ status }) => (status === 'failed' ? 'red' : undefined),
 };

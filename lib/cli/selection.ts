@@ -10,7 +10,8 @@ import type { Pause } from '../release/orders.ts';
 import { matchesLabels } from '../release/selector.ts';
 import { type Cluster, findRecord, heartbeatOf, listRecords, openCluster, pausesOf } from './cluster.ts';
 import type { SelectionOptions } from './selection-options.ts';
-import { remark } from './output.ts';
+import { lookUp, type Missing } from './fleet/missing.ts';
+import { naming, remark } from './output.ts';
 import { servedTypes } from '../inspect/unserved.ts';
 
 export interface Selection {
@@ -20,6 +21,8 @@ export interface Selection {
   scope?: Scope;
   heartbeat?: Heartbeat;
   pauses?: Pause[];
+  /** The names that one of several clusters lacks. */
+  missing: Missing[];
 }
 
 /** Throws unless a command has exactly one of names, `-l` and `--all`. */
@@ -37,15 +40,23 @@ export function checkSelection(names: string[], command: Command): void {
 /** The releases that a command's names, `-l` or `--all` mean. A resource without a namespace needs its name or `-A`. */
 export async function selectReleases(names: string[], command: Command): Promise<Selection> {
   checkSelection(names, command);
-  const { selector, all, allNamespaces } = command.opts<SelectionOptions>();
-  const cluster = openCluster(command);
+  return selectIn(openCluster(command), names, command.opts<SelectionOptions>());
+}
+
+/** As `selectReleases`, once `checkSelection` has passed. */
+export async function selectIn(
+  cluster: Cluster,
+  names: string[],
+  { selector, all, allNamespaces }: SelectionOptions,
+): Promise<Selection> {
   const [heartbeat, pauses] = await Promise.all([heartbeatOf(cluster), pausesOf(cluster)]);
   if (names.length > 0) {
-    const named = await Promise.all(names.map((name) => findRecord(cluster, name)));
+    const { found: named, missing } = await lookUp(cluster.name, names, (name) => findRecord(cluster, name));
     return {
       cluster,
       heartbeat,
       pauses,
+      missing,
       releases: [...new Map(named.map((found) => [found.metadata.name, found])).values()],
     };
   }
@@ -53,9 +64,10 @@ export async function selectReleases(names: string[], command: Command): Promise
   const inScope = (await listRecords(cluster)).filter(({ record }) => !namespace || record.key.namespace === namespace);
   const labelled = selector ? await keysLabelled(cluster, inScope, selector, namespace, heartbeat) : undefined;
   const releases = inScope.filter(({ record }) => labelled?.has(formatKey(record.key)) ?? true);
-  if (releases.length === 0) remark(`No releases found${namespace ? ` in namespace ${namespace}` : ''}.`);
+  if (releases.length === 0)
+    remark(naming(cluster.name, `No releases found${namespace ? ` in namespace ${namespace}` : ''}.`));
   const scope = namespace ? ({ scope: 'namespace', namespace } as const) : ({ scope: 'cluster' } as const);
-  return { cluster, heartbeat, pauses, releases, scope: all ? scope : undefined };
+  return { cluster, heartbeat, pauses, releases, missing: [], scope: all ? scope : undefined };
 }
 
 /** Labels are the resources' own. */

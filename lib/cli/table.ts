@@ -9,6 +9,8 @@ export interface Column<T> {
   style?: (row: T) => Style | undefined;
   /** Shown only with `-o wide`. */
   wide?: boolean;
+  /** Where the row of a cluster that has failed says so. */
+  isState?: boolean;
 }
 
 export interface TableOptions {

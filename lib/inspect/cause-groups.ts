@@ -5,7 +5,7 @@ import type { FailureView, ReleaseView } from './release-view.ts';
 export type DeadRelease = ReleaseView & { failure: FailureView; deadLetteredAt: string };
 
 /** Dead letters that have one cause. */
-export interface CauseGroup {
+export interface CauseGroup<Release extends ReleaseView = ReleaseView> {
   id: string;
   kind: FailureKind;
   step: Step;
@@ -13,7 +13,7 @@ export interface CauseGroup {
   cause: string;
   hint: string | null;
   since: string;
-  releases: DeadRelease[];
+  releases: (Release & DeadRelease)[];
 }
 
 const workloadKinds = 'Pod|Job|CronJob|ReplicaSet|Deployment|StatefulSet|DaemonSet';
@@ -22,7 +22,7 @@ const otherKinds = [
   ...['(?:Cluster)?Role(?:Binding)?', 'Helm\\w+', '\\w+Repository'],
 ].join('|');
 
-export function isDead(view: ReleaseView): view is DeadRelease {
+export function isDead<Release extends ReleaseView>(view: Release): view is Release & DeadRelease {
   return view.deadLetteredAt !== null && view.failure !== null;
 }
 
@@ -69,9 +69,9 @@ function withoutOwnNames({ failure, namespace, name, helmRelease }: DeadRelease)
 }
 
 /** The largest group first, then the oldest. */
-export function groupByCause(views: ReleaseView[]): CauseGroup[] {
-  const groups = [...Map.groupBy(views.filter(isDead), causeId)].map(([id, releases]): CauseGroup => {
-    const [{ failure }] = releases as [DeadRelease];
+export function groupByCause<Release extends ReleaseView>(views: Release[]): CauseGroup<Release>[] {
+  const groups = [...Map.groupBy(views.filter(isDead), causeId)].map(([id, releases]): CauseGroup<Release> => {
+    const [{ failure }] = releases as [Release & DeadRelease];
     const since = releases.map(({ deadLetteredAt }) => deadLetteredAt).reduce((a, b) => (a < b ? a : b));
     return { id, kind: failure.kind, step: failure.step, cause: failure.cause, hint: failure.hint, since, releases };
   });

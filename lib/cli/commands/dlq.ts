@@ -1,13 +1,22 @@
 import type { Command } from 'commander';
-import { causeId, type DeadRelease, groupByCause, isDead } from '../../inspect/cause-groups.ts';
-import { matchesName, parseReleaseName } from '../../inspect/release-name.ts';
-import { type ReleaseView, releaseView, titleOf } from '../../inspect/release-view.ts';
-import type { ReleaseRecord } from '../../records/record.ts';
-import type { Cluster } from '../cluster.ts';
+import { type DeadRelease, groupByCause } from '../../inspect/cause-groups.ts';
+import type { Letters } from '../dead-letters.ts';
+import { type Answer, clusterViews, isFleet, valuesOf } from '../fleet/answers.ts';
+import type { Change } from '../fleet/changes.ts';
+import { addFleetFlags } from '../fleet/flags.ts';
+import { reportMissingEverywhere } from '../fleet/missing.ts';
+import { clusterColumn, type InCluster, printFleetTable, remarkFaults } from '../fleet/rows.ts';
 import { examples, type GlobalOptions } from '../options.ts';
-import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';
-import { causeColumns, deadLetterColumns, printDeadLetter, printOutcome, refuseUnserved } from '../releases.ts';
-import { printTable } from '../table.ts';
+import { isStructured, outputOption, type OutputOptions, printStructured, remark, remarkOn } from '../output.ts';
+import {
+  causeColumns,
+  clustersColumn,
+  deadLetterColumns,
+  printDeadLetter,
+  printOutcome,
+  refuseUnserved,
+} from '../releases.ts';
+import { printFields } from '../table.ts';
 import { print } from '../terminal.ts';
 
 interface DlqOptions extends GlobalOptions, OutputOptions {
@@ -15,15 +24,6 @@ interface DlqOptions extends GlobalOptions, OutputOptions {
   all?: boolean;
   cause?: string;
   byCause?: boolean;
-}
-
-interface Release {
-  found: ReleaseRecord;
-  view: ReleaseView;
-}
-
-interface Letter extends Release {
-  view: DeadRelease;
 }
 
 export function addDlqCommands(program: Command): void {
@@ -41,12 +41,21 @@ export function addDlqCommands(program: Command): void {
       .option('-A, --all-namespaces', 'cover every namespace, which is the default')
       .addHelpText('after', examples(...lines.map((line) => `helmq dlq ${name}${line && ' '}${line}`)));
   const selecting = (command: Command): Command =>
-    command
+    addFleetFlags(command)
       .argument('[name...]', "the resource's NAME or KIND/NAME")
       .option('--all', 'every dead letter')
       .option('--cause <id>', 'those of one row of dlq list --by-cause');
 
-  subcommand('list', 'list the dead letters, with their causes', '', '--by-cause', '-n apps -o json')
+  addFleetFlags(
+    subcommand(
+      'list',
+      'list the dead letters, with their causes',
+      '',
+      '--by-cause',
+      '--by-cause --all-contexts',
+      '-n apps -o json',
+    ),
+  )
     .alias('ls')
     .option('--by-cause', 'give releases that share a cause one row')
     .addOption(outputOption('wide'))
@@ -65,100 +74,154 @@ export function addDlqCommands(program: Command): void {
     .action(async (_options: unknown, command: Command) => (await import('../peek.ts')).peek(command));
 }
 
-/** The dead letters that the names and flags select. With neither, all in the namespace of `-n` or in the cluster. */
-async function select(names: string[], command: Command): Promise<{ cluster: Cluster; letters: Letter[] }> {
+/** Does `work` with the dead letters that the names and flags select in each cluster. */
+async function withLetters<T>(
+  names: string[],
+  command: Command,
+  work: (selected: Letters) => Promise<T> | T,
+  report: (answers: Answer<T>[]) => Promise<void> | void,
+): Promise<void> {
   const { namespace, allNamespaces, all, cause } = command.optsWithGlobals<DlqOptions>();
   if ([names.length > 0, all, cause].filter(Boolean).length > 1)
     throw new Error('give only one of NAME, --all and --cause');
-  const { heartbeatOf, listRecords, openCluster, pausesOf } = await import('../cluster.ts');
-  const cluster = openCluster(command);
-  const scope = allNamespaces ? undefined : namespace;
-  const records = await listRecords(cluster, scope);
-  const [heartbeat, pauses] = await Promise.all([heartbeatOf(cluster), pausesOf(cluster)]);
-  const releases = records.map((found) => ({ found, view: releaseView(found, heartbeat, pauses) }));
-  if (names.length > 0) return { cluster, letters: names.map((name) => letterNamed(name, releases, cluster, scope)) };
-  const letters = releases.flatMap(({ found, view }) =>
-    isDead(view) && (!cause || causeId(view) === cause) ? { found, view } : [],
-  );
-  if (cause && letters.length === 0)
-    throw new Error(`no dead letter has the cause "${cause}": see helmq dlq list --by-cause`);
-  return { cluster, letters };
+  const { askClusters } = await import('../fleet/ask.ts');
+  const { selectLetters } = await import('../dead-letters.ts');
+  const choice = { names, cause, scope: allNamespaces ? undefined : namespace };
+  await askClusters(command, async (cluster) => work(await selectLetters(cluster, choice)), report);
 }
 
-function letterNamed(text: string, releases: Release[], cluster: Cluster, scope?: string): Letter {
-  const wanted = parseReleaseName(text);
-  const named = releases.filter(({ found: { record } }) =>
-    matchesName(wanted, record.key, record.state.resource?.kind),
-  );
-  const dead = named.filter((letter): letter is Letter => isDead(letter.view));
-  const nearby = dead.filter(({ view }) => view.namespace === cluster.namespace);
-  const [letter, ...others] = nearby.length > 0 ? nearby : dead;
-  if (letter && others.length === 0) return letter;
-  if (letter) {
-    const titles = [letter, ...others].slice(0, 5).map(({ view }) => titleOf(view));
-    throw new Error(`"${text}" could be ${titles.join(' or ')}: give -n, or KIND/NAME`);
-  }
-  const [{ view } = {}] = named;
-  if (view) throw new Error(`${titleOf(view)} is not a dead letter: it is ${view.state}`);
-  throw new Error(`helmq has no release "${text}"${scope ? ` in namespace ${scope}` : ''}`);
+function viewsOf(answers: Answer<Letters>[]): InCluster<DeadRelease>[] {
+  return valuesOf(answers).flatMap(({ letters }) => letters.map(({ view }) => view));
+}
+
+function remarkNone(): void {
+  remark('No dead letters found.');
 }
 
 async function list({ byCause, output, headers }: DlqOptions, command: Command): Promise<void> {
-  const { cluster, letters } = await select([], command);
-  const views = letters.map(({ view }) => view);
+  const { warnUnlessRunning } = await import('../cluster.ts');
   const layout = { wide: output === 'wide', headers };
-  if (isStructured(output)) await printStructured({ items: byCause ? groupByCause(views) : views }, output);
-  else if (views.length === 0) remark('No dead letters found.');
-  else if (byCause) printTable(groupByCause(views), causeColumns, layout);
-  else printTable(views, deadLetterColumns, layout);
-  await (await import('../cluster.ts')).warnUnlessRunning(cluster);
+  const report = async (answers: Answer<Letters>[]): Promise<void> => {
+    const views = viewsOf(answers);
+    const groups = (byCause ? groupByCause(views) : []).map((group) => ({
+      ...group,
+      clusters: isFleet(answers) ? [...new Set(group.releases.flatMap(({ cluster }) => cluster ?? []))] : undefined,
+    }));
+    if (isStructured(output)) {
+      await printStructured({ items: byCause ? groups : views, clusters: clusterViews(answers) }, output);
+    } else if (byCause) {
+      const table = { rows: groups, columns: causeColumns, clusterColumn: clustersColumn(layout.wide) };
+      printFleetTable<(typeof groups)[number]>(answers, { ...table, ifEmpty: remarkNone }, layout);
+    } else {
+      printFleetTable(answers, { rows: views, columns: deadLetterColumns, clusterColumn, ifEmpty: remarkNone }, layout);
+    }
+    await Promise.all(valuesOf(answers).map(({ cluster }) => warnUnlessRunning(cluster)));
+    remarkFaults(answers);
+  };
+  await withLetters([], command, (selected) => selected, report);
 }
 
 async function show(names: string[], { output }: DlqOptions, command: Command): Promise<void> {
-  const views = (await select(names, command)).letters.map(({ view }) => view);
-  if (isStructured(output)) return printStructured(names.length === 1 ? views[0] : { items: views }, output);
-  if (views.length === 0) remark('No dead letters found.');
-  for (const [index, view] of views.entries()) {
+  const report = async (answers: Answer<Letters>[]): Promise<void> => {
+    const items = viewsOf(answers);
+    const clusters = clusterViews(answers);
+    if (isStructured(output))
+      await printStructured(names.length === 1 && !clusters ? items[0] : { items, clusters }, output);
+    else printLetters(answers);
+    for (const { cluster, missing } of valuesOf(answers)) {
+      for (const { message } of missing) remarkOn(cluster.name, 'note', message);
+    }
+    reportMissingEverywhere(answers);
+    remarkFaults(answers);
+  };
+  await withLetters(names, command, (selected) => selected, report);
+}
+
+function printLetters(answers: Answer<Letters>[]): void {
+  const blocks = [
+    ...viewsOf(answers).map((view) => () => printDeadLetter(view)),
+    ...answers.flatMap(({ cluster, fault }) =>
+      fault
+        ? () =>
+            printFields([
+              ['Cluster', cluster],
+              [fault.status, fault.message, 'red'],
+            ])
+        : [],
+    ),
+  ];
+  if (blocks.length === 0) remarkNone();
+  for (const [index, printBlock] of blocks.entries()) {
     if (index > 0) print();
-    printDeadLetter(view);
+    printBlock();
   }
 }
 
 async function redrive(names: string[], _options: unknown, command: Command): Promise<void> {
-  const { carryOut, newOrder } = await import('../../operate/order.ts');
+  const { carryOut, newOrder, refusal } = await import('../../operate/order.ts');
   const { planRetry } = await import('../../operate/retry.ts');
+  const { warnUnlessRunning } = await import('../cluster.ts');
+  const { tally } = await import('../fleet/changes.ts');
   const { printSteps } = await import('../orders.ts');
-  const { cluster, letters } = await selectToChange(names, command);
-  // A request that no worker takes would only hide the dead letter. The others still get theirs.
-  const served = letters.filter(({ view }) => view.state !== 'Unserved');
-  const order = await newOrder(cluster.kube);
-  const steps = served.map(({ found, view }) => {
-    const step = planRetry(found, order);
-    // One that helmq is to leave alone must not fail a redrive of many.
-    if (step.isRefused) return { ...step, isRefused: names.length > 0 && view.rollback !== null };
-    return { ...step, outcome: view.pause ? 'redriven, and waits for its pause to end' : 'redriven' };
+  await changeLetters(names, command, 'redriven', async ({ cluster, letters, missing }) => {
+    const order = await newOrder(cluster.kube);
+    const steps = letters.flatMap(({ found, view }) => {
+      // A request that no worker takes would only hide the dead letter. The others still get theirs.
+      if (view.state === 'Unserved')
+        return cluster.name === undefined ? [] : refusal(found, `is Unserved: ${view.message}`);
+      const step = planRetry(found, order);
+      // One that helmq is to leave alone must not fail a redrive of many.
+      if (step.isRefused) return { ...step, isRefused: names.length > 0 && view.rollback !== null };
+      return { ...step, outcome: view.pause ? 'redriven, and waits for its pause to end' : 'redriven' };
+    });
+    const done = await carryOut(cluster.records, steps, order);
+    printSteps(done, false, cluster.name);
+    await warnUnlessRunning(cluster);
+    if (cluster.name === undefined) refuseUnserved(letters.map(({ view }) => view));
+    return { ...tally(done), missing };
   });
-  printSteps(await carryOut(cluster.records, steps, order));
-  await (await import('../cluster.ts')).warnUnlessRunning(cluster);
-  refuseUnserved(letters.map(({ view }) => view));
 }
 
 async function purge(names: string[], _options: unknown, command: Command): Promise<void> {
   const [{ default: pMap }, { ignoring }] = await Promise.all([import('p-map'), import('../../kube/error.ts')]);
   const { writesAtOnce } = await import('../../operate/order.ts');
-  const { cluster, letters } = await selectToChange(names, command);
-  await pMap(
-    letters,
-    // A release that has been deleted since the list must not stop the rest.
-    ({ found, view }) => cluster.records.purgeDeadLetter(found).then(() => printOutcome(view, 'purged'), ignoring(404)),
-    { concurrency: writesAtOnce },
-  );
+  const { failedWrite } = await import('../fleet/changes.ts');
+  await changeLetters(names, command, 'purged', async ({ cluster, letters, missing }) => {
+    const errors: unknown[] = [];
+    let changed = 0;
+    const purgeOne = async ({ found, view }: Letters['letters'][number]): Promise<void> => {
+      if (errors.length > 0) return;
+      await cluster.records.purgeDeadLetter(found);
+      printOutcome(view, 'purged');
+      changed++;
+    };
+    await pMap(
+      letters,
+      // A release that has been deleted since the list must not stop the rest. Writes under way end before the count.
+      (letter) =>
+        purgeOne(letter)
+          .catch(ignoring(404))
+          .catch((error: unknown) => errors.push(error)),
+      { concurrency: writesAtOnce },
+    );
+    if (errors.length > 0) throw failedWrite(errors[0], changed > 0);
+    return { changed, refusals: [], missing };
+  });
 }
 
-async function selectToChange(names: string[], command: Command): ReturnType<typeof select> {
+async function changeLetters(
+  names: string[],
+  command: Command,
+  verb: string,
+  change: (selected: Letters) => Promise<Change>,
+): Promise<void> {
   const { all, cause } = command.opts<DlqOptions>();
   if (names.length === 0 && !all && !cause) throw new Error(`say what to ${command.name()}: a NAME, --cause or --all`);
-  const selected = await select(names, command);
-  if (selected.letters.length === 0) remark('No dead letters found.');
-  return selected;
+  const { reportChanges } = await import('../fleet/changes.ts');
+  const work = (selected: Letters): Promise<Change> => {
+    // One of several clusters has a row that says so.
+    if (selected.letters.length === 0 && selected.cluster.name === undefined) remarkNone();
+    return change(selected);
+  };
+  await withLetters(names, command, work, (answers) => reportChanges(answers, verb));
 }

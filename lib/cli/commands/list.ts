@@ -1,10 +1,13 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Phase, phases, releaseDetail, type ReleaseView, releaseView } from '../../inspect/release-view.ts';
+import type { Cluster } from '../cluster.ts';
+import { type Answer, clusterViews, isFleet, valuesOf } from '../fleet/answers.ts';
+import { addFleetFlags } from '../fleet/flags.ts';
+import { clusterColumn, type InCluster, printFleetTable, remarkFaults } from '../fleet/rows.ts';
 import { examples } from '../options.ts';
-import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';
+import { isStructured, outputOption, type OutputOptions, printStructured, remark, remarkOn } from '../output.ts';
 import { printDetail, releaseColumns } from '../releases.ts';
-import { printTable } from '../table.ts';
-import { byTime, changesAfter } from '../../inspect/history/recent.ts';
+import { byTime, changesAfter, type RecentChange } from '../../inspect/history/recent.ts';
 import { recentColumns } from '../revisions.ts';
 import { period } from '../selection-options.ts';
 
@@ -14,9 +17,16 @@ interface ListOptions extends OutputOptions {
   since?: number;
 }
 
+/** What `list` has found in one cluster. */
+interface Listing {
+  cluster: Cluster;
+  items: InCluster<ReleaseView & { changes?: RecentChange[] }>[];
+  /** About the pauses of namespaces and of the cluster. */
+  notes: string[];
+}
+
 export function addListCommands(program: Command): void {
-  program
-    .command('list')
+  addFleetFlags(program.command('list'))
     .alias('ls')
     .summary('list releases and their states')
     .description("Lists the releases that helmq manages, by their resources' names.")
@@ -32,6 +42,7 @@ export function addListCommands(program: Command): void {
         'helmq list -A --state failed,blocked',
         'helmq list -A --since 12h',
         'helmq list -n apps -o json',
+        'helmq list -A --all-contexts',
       ),
     )
     .action(list);
@@ -58,19 +69,32 @@ function isIn(states: Phase[], view: ReleaseView): boolean {
   return states.includes(view.state) || (states.includes('Paused') && view.pause !== null);
 }
 
-async function list(
-  { allNamespaces = false, state, since, output, headers }: ListOptions,
-  command: Command,
-): Promise<void> {
-  const { heartbeatOf, listRecords, openCluster, pausesOf, warnUnlessRunning } = await import('../cluster.ts');
+async function list(options: ListOptions, command: Command): Promise<void> {
+  const { askClusters } = await import('../fleet/ask.ts');
+  const { warnUnlessRunning } = await import('../cluster.ts');
+  await askClusters(
+    command,
+    (cluster) => listingOf(cluster, options),
+    async (answers) => {
+      await printListings(answers, options);
+      const listings = valuesOf(answers);
+      for (const { cluster, notes } of listings) for (const note of notes) remarkOn(cluster.name, 'note', note);
+      await Promise.all(listings.map(({ cluster }) => warnUnlessRunning(cluster)));
+      remarkFaults(answers);
+    },
+  );
+}
+
+async function listingOf(cluster: Cluster, { allNamespaces, state, since }: ListOptions): Promise<Listing> {
+  const { heartbeatOf, listRecords, pausesOf } = await import('../cluster.ts');
   const { describeWidePause } = await import('../../inspect/pause-findings.ts');
   const { hasEnded } = await import('../../records/pauses.ts');
-  const cluster = openCluster(command);
   const records = await listRecords(cluster, allNamespaces ? undefined : cluster.namespace);
   const [heartbeat, pauses] = await Promise.all([heartbeatOf(cluster), pausesOf(cluster)]);
   const now = Date.now();
   const items = records
     .map((found) => ({
+      cluster: cluster.name,
       ...releaseView(found, heartbeat, pauses),
       changes: since ? changesAfter(found.record.state, now - since) : undefined,
     }))
@@ -78,23 +102,34 @@ async function list(
   const wide = (pauses ?? []).filter(
     (pause) => !hasEnded(pause, now) && (allNamespaces || (pause.namespace ?? cluster.namespace) === cluster.namespace),
   );
+  return { cluster, items, notes: wide.map((pause) => describeWidePause(pause, now)) };
+}
+
+async function printListings(
+  answers: Answer<Listing>[],
+  { allNamespaces = false, since, output, headers }: ListOptions,
+): Promise<void> {
+  const listings = valuesOf(answers);
+  const items = listings.flatMap((listing) => listing.items);
+  if (isStructured(output)) return printStructured({ items, clusters: clusterViews(answers) }, output);
+  const namespaces = [...new Set(listings.map(({ cluster }) => cluster.namespace))];
+  const where = allNamespaces ? '' : ` in namespace ${namespaces.join(' or ')}`;
+  const table = { clusterColumn, ifEmpty: () => remark(`No ${since ? 'changes' : 'releases'} found${where}.`) };
   const layout = { wide: output === 'wide', headers };
-  const changes = items.flatMap((release) => release.changes?.map((change) => ({ ...change, release })) ?? []);
-  if (isStructured(output)) await printStructured({ items }, output);
-  else if (items.length === 0)
-    remark(`No ${since ? 'changes' : 'releases'} found${allNamespaces ? '' : ` in namespace ${cluster.namespace}`}.`);
-  else if (since) printTable(changes.sort(byTime), recentColumns(allNamespaces), layout);
-  else
-    printTable(
-      items,
-      releaseColumns(
-        allNamespaces,
-        items.some(({ pause }) => pause),
-      ),
+  // Each context has a namespace of its own.
+  const withNamespace = allNamespaces || isFleet(answers);
+  if (since) {
+    const changes = items.flatMap(
+      (release) => release.changes?.map((change) => ({ ...change, cluster: release.cluster, release })) ?? [],
+    );
+    return printFleetTable(
+      answers,
+      { ...table, rows: changes.sort(byTime), columns: recentColumns(withNamespace) },
       layout,
     );
-  for (const pause of wide) remark(`note: ${describeWidePause(pause, now)}`);
-  await warnUnlessRunning(cluster);
+  }
+  const withPauses = items.some(({ pause }) => pause);
+  printFleetTable(answers, { ...table, rows: items, columns: releaseColumns(withNamespace, withPauses) }, layout);
 }
 
 async function status(name: string, { output }: OutputOptions, command: Command): Promise<void> {
