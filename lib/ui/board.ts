@@ -17,6 +17,11 @@ export interface Release {
   row: Row;
 }
 
+/** Counts changes. The boards of a fleet share one, so that a page needs one cursor for all of them. */
+export interface Counter {
+  value: number;
+}
+
 const pollMs = 2500;
 const maxRemovals = 10_000;
 
@@ -29,7 +34,9 @@ export class Board {
   /** Each has the count of changes at which its row last changed, or went. */
   readonly #releases = new Map<string, Release & { cursor: number }>();
   readonly #removals = new Map<string, number>();
-  #cursor = 1;
+  /** By the name of the record. */
+  readonly #ids = new Map<string, string>();
+  readonly #counter: Counter;
   /** A page that is further behind gets everything again. */
   #oldestCursor = 1;
   #reading: Reading = {};
@@ -37,27 +44,34 @@ export class Board {
   #refreshing?: Promise<void>;
 
   /** Resolves once it has listed the releases. It keeps up with them until the signal fires. */
-  static async open(services: UiServices, cluster: string, signal: AbortSignal): Promise<Board> {
-    const board = new Board(services, cluster);
+  static async open(
+    services: UiServices,
+    cluster: string,
+    signal: AbortSignal,
+    counter: Counter = { value: 1 },
+  ): Promise<Board> {
+    const board = new Board(services, cluster, counter);
     await Promise.all([board.#feed.start(signal), board.refresh()]);
+    signal.throwIfAborted();
     const polling = setInterval(() => void board.refresh(), pollMs);
     signal.addEventListener('abort', () => clearInterval(polling));
     return board;
   }
 
-  private constructor(services: UiServices, cluster: string) {
+  private constructor(services: UiServices, cluster: string, counter: Counter) {
     this.store = new RecordStore(services.kube, services.settings.systemNamespace);
     this.#cluster = cluster;
+    this.#counter = counter;
     this.#charts = new ChartNames(services, (id) => {
       const release = this.get(id);
       if (release) this.#put(release.found);
     });
     this.#feed = new RecordFeed(this.store, {
       put: (found) => this.#put(found),
-      remove: ({ record }) => this.#remove(formatKey(record.key)),
+      remove: (name) => this.#remove(name),
       keepOnly: (all) => {
-        const kept = new Set(all.map(({ record }) => formatKey(record.key)));
-        for (const id of this.#releases.keys()) if (!kept.has(id)) this.#remove(id);
+        const kept = new Set(all.map(({ metadata }) => metadata.name));
+        for (const name of this.#ids.keys()) if (!kept.has(name)) this.#remove(name);
       },
     });
   }
@@ -71,6 +85,21 @@ export class Board {
     return vitalsOf(this.#cluster, this.#reading, this.#feed, Date.now());
   }
 
+  /** What keeps the cluster from being read, if anything has failed. */
+  get error(): unknown {
+    return this.#feed.error ?? this.#reading.error;
+  }
+
+  /** When the releases were last known to be as the cluster has them. */
+  get asOf(): string {
+    return timestamp(this.#feed.asOf);
+  }
+
+  /** Whether it still knows all that has changed after this cursor. */
+  remembers(cursor: number): boolean {
+    return cursor >= this.#oldestCursor;
+  }
+
   get(id: string): Release | undefined {
     return this.#releases.get(id);
   }
@@ -81,14 +110,14 @@ export class Board {
 
   /** Everything, after the cursor 0. */
   changesAfter(cursor: number): Update {
-    const isWhole = cursor < this.#oldestCursor;
+    const isWhole = !this.remembers(cursor);
     return {
       changed: [...this.#releases.values()].flatMap((each) => (isWhole || each.cursor > cursor ? each.row : [])),
       removed: isWhole ? [] : [...this.#removals].flatMap(([id, at]) => (at > cursor ? id : [])),
       isWhole,
-      cursor: this.#cursor,
+      cursor: this.#counter.value,
       vitals: this.vitals,
-      asOf: timestamp(this.#feed.asOf),
+      asOf: this.asOf,
       sentAt: Date.now(),
     };
   }
@@ -110,17 +139,22 @@ export class Board {
     const id = formatKey(found.record.key);
     const row = rowOf(found, this.#reading, this.#charts.of(id, found));
     const last = this.#releases.get(id);
-    this.#releases.set(id, { found, row, cursor: row.version === last?.row.version ? last.cursor : ++this.#cursor });
+    const cursor = row.version === last?.row.version ? last.cursor : ++this.#counter.value;
+    this.#releases.set(id, { found, row, cursor });
+    this.#ids.set(found.metadata.name, id);
     this.#removals.delete(id);
   }
 
-  #remove(id: string): void {
-    if (!this.#releases.delete(id)) return;
+  #remove(name: string): void {
+    const id = this.#ids.get(name);
+    if (id === undefined) return;
+    this.#ids.delete(name);
+    this.#releases.delete(id);
     this.#charts.forget(id);
-    this.#removals.set(id, ++this.#cursor);
+    this.#removals.set(id, ++this.#counter.value);
     if (this.#removals.size <= maxRemovals) return;
     this.#removals.clear();
-    this.#oldestCursor = this.#cursor;
+    this.#oldestCursor = this.#counter.value;
   }
 }
 

@@ -12,6 +12,7 @@ import { parseDuration } from '../util/duration.ts';
 import type { Board } from './board.ts';
 import { noSuchRelease, Refusal } from './guard.ts';
 import type { OrderRequest, OrderResult, RedriveResult } from './protocol.ts';
+import type { Source } from './source.ts';
 import { describeTrouble, impatient } from './vitals.ts';
 
 interface Plan {
@@ -29,21 +30,24 @@ export async function previewOrder(board: Board, request: OrderRequest): Promise
   return resultOf(board, request, steps, wide);
 }
 
-/** One release that cannot be changed stops no other. */
-export async function giveOrder(board: Board, request: OrderRequest): Promise<OrderResult> {
-  if (request.seenAt !== undefined && Date.now() - request.seenAt > maxAgeMs) {
+export function checkAge({ seenAt }: OrderRequest): void {
+  if (seenAt !== undefined && Date.now() - seenAt > maxAgeMs) {
     throw new Refusal(409, 'Nothing was changed: the page was out of date when this was asked for. Try again.');
   }
+}
+
+/** One release that cannot be changed stops no other. */
+export async function giveOrder(board: Board, request: OrderRequest): Promise<OrderResult> {
   const plan = await planOrder(board, request);
   const done = await plan.carryOut();
   if (plan.wide.length > 0) await board.refresh();
   return resultOf(board, request, done, plan.wide);
 }
 
-export async function redrive(board: Board, ids: string[]): Promise<RedriveResult> {
-  const { steps } = await giveOrder(board, { action: 'retry', ids });
+export async function redrive(source: Source, ids: string[]): Promise<RedriveResult> {
+  const { steps } = await source.give({ action: 'retry', ids });
   const refused = steps.find(({ effect }) => effect === 'refused');
-  const name = refused && board.get(refused.id)?.row.name;
+  const name = refused && source.nameOf(refused.id);
   const fault = name ? `${name} ${refused.outcome}` : refused?.outcome;
   return { redriven: steps.filter(({ effect }) => effect === 'change').length, fault };
 }

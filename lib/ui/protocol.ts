@@ -8,14 +8,18 @@ import type { Pause } from '../release/orders.ts';
 
 /** As much of a release as the lists show. */
 export interface Row {
-  /** The release's key. */
+  /** The release's key. In a fleet, the cluster's name comes first. */
   id: string;
+  /** Set only in a fleet. */
+  cluster?: string;
   kind: string;
   namespace: string;
   name: string;
   state: Phase;
   health?: HealthStatus;
   chart: string;
+  /** The chart of the deployed revision. After a failed upgrade, `chart` is another. */
+  deployed?: { name: string; version: string };
   revision: number | null;
   message: string;
   /** All that a search looks at, uncut and in lower case. */
@@ -42,6 +46,16 @@ export interface Vitals {
   fault?: string;
   /** Those of namespaces and of the cluster. Unset if they may not be read. */
   pauses?: Pause[];
+  /** The records that a newer helmq wrote, which have no row. */
+  leftOut?: { count: number; example: string };
+}
+
+/** Of one cluster of a fleet. */
+export interface ClusterVitals extends Vitals {
+  /** False until its releases have been read once. */
+  isListed: boolean;
+  /** The time of its rows, while it has a fault. */
+  oldSince?: string;
 }
 
 /** The answer of `/api/changes`, and one line of `/api/updates`. */
@@ -58,6 +72,11 @@ export interface Update {
   sentAt: number;
 }
 
+/** Takes the place of `Update` in a fleet. Its `asOf` holds for the clusters that have no fault. */
+export interface FleetUpdate extends Omit<Update, 'vitals'> {
+  clusters: ClusterVitals[];
+}
+
 export interface Story {
   detail: ReleaseDetail;
   timeline: TimelineEntry[];
@@ -72,8 +91,8 @@ export interface RedriveResult {
 export interface OrderRequest {
   action: 'retry' | 'pause' | 'resume' | 'rollback';
   ids?: string[];
-  /** In place of `ids`, for a pause or a resume: all of a namespace, or else of the cluster. */
-  all?: { namespace?: string };
+  /** In place of `ids`, for a pause or a resume: all of a namespace, or else of the cluster. A fleet needs `clusters`. */
+  all?: { namespace?: string; clusters?: string[] };
   /** Where each release is to be rolled back to, if not to its default. */
   revisions?: Record<string, number>;
   reason?: string;
@@ -85,7 +104,14 @@ export interface OrderRequest {
 
 /** What an order would come to, or has come to. */
 export interface OrderResult {
-  steps: { id: string; name: string; outcome: string; effect: 'change' | 'none' | 'refused'; to?: number }[];
+  steps: {
+    id: string;
+    cluster?: string;
+    name: string;
+    outcome: string;
+    effect: 'change' | 'none' | 'refused';
+    to?: number;
+  }[];
   /** For pauses of namespaces and of the cluster. */
   wide: string[];
   warning?: string;

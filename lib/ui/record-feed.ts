@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../kube/error.ts';
 import { watchObjects } from '../kube/watch.ts';
 import type { ReleaseRecord } from '../records/record.ts';
-import { readable, type RecordStore } from '../records/store.ts';
+import { LaterFormat, readable, type RecordStore } from '../records/store.ts';
 
 interface Listener {
   put(found: ReleaseRecord): void;
-  remove(found: ReleaseRecord): void;
+  /** By the record's name, since nothing else can be read of a later format. */
+  remove(name: string): void;
   /** After a list: no others exist. */
   keepOnly(all: ReleaseRecord[]): void;
 }
@@ -21,6 +22,8 @@ export class RecordFeed {
   asOf = 0;
   /** What broke the watch, until the records have been listed again. */
   error?: unknown;
+  /** Why each record that a newer helmq wrote is left out, by its name. */
+  later = new Map<string, string>();
   readonly #store: RecordStore;
   readonly #listener: Listener;
 
@@ -37,7 +40,9 @@ export class RecordFeed {
   async #list(): Promise<string> {
     const startedAt = Date.now();
     const pages = await Array.fromAsync(this.#store.kube.pages<ReleaseRecord>(this.#store.addressOf()));
-    const all = pages.flatMap(({ items }) => items.map(readable));
+    const later = new Map<string, string>();
+    const all = pages.flatMap(({ items }) => items.filter((found) => isReadable(found, later)));
+    this.later = later;
     for (const found of all) this.#listener.put(found);
     this.#listener.keepOnly(all);
     this.asOf = startedAt;
@@ -68,12 +73,29 @@ export class RecordFeed {
       this.#store.addressOf(),
       options,
     )) {
-      if (type === 'DELETED') this.#listener.remove(object);
-      else if (type !== 'BOOKMARK') this.#listener.put(readable(object));
+      if (type !== 'BOOKMARK') this.#tell(object, type === 'DELETED');
       version = object.metadata.resourceVersion ?? version;
     }
     // After this machine has slept, the end that is read now is an old one.
     this.asOf = Math.min(Date.now(), startedAt + watchSeconds * 1000);
     return version;
+  }
+
+  #tell(found: ReleaseRecord, isDeleted: boolean): void {
+    this.later.delete(found.metadata.name);
+    if (!isDeleted && isReadable(found, this.later)) this.#listener.put(found);
+    else this.#listener.remove(found.metadata.name);
+  }
+}
+
+/** A record of a later format is noted in `later`. Any other that cannot be read is an error. */
+function isReadable(found: ReleaseRecord, later: Map<string, string>): boolean {
+  try {
+    readable(found);
+    return true;
+  } catch (error) {
+    if (!(error instanceof LaterFormat)) throw error;
+    later.set(found.metadata.name, error.message);
+    return false;
   }
 }

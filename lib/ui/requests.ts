@@ -26,6 +26,7 @@ const orderSchema = z
           .string()
           .regex(/^[a-z0-9-]{1,63}$/, 'is no namespace')
           .optional(),
+        clusters: z.array(z.string()).optional(),
       })
       .optional(),
     revisions: z.record(z.string(), z.int().positive()).optional(),

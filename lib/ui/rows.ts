@@ -27,6 +27,7 @@ export function rowOf(found: ReleaseRecord, { heartbeat, pauses }: Surroundings,
   const held = view.state === 'Disowned' ? [] : pausesOf(found, pauses, Date.now());
   const isRefused = planRetry(found, { by: '', at: '' }, heartbeat, pauses).isRefused;
   const canRetry = view.failure !== null && !isRefused && !pendingRetry(found.metadata);
+  const deployed = state.revisions.find(({ status }) => status === 'deployed');
   const row: Row = {
     id: formatKey(key),
     kind,
@@ -35,6 +36,7 @@ export function rowOf(found: ReleaseRecord, { heartbeat, pauses }: Surroundings,
     state: view.state,
     health: view.health?.status,
     chart,
+    deployed: deployed && { name: deployed.chartName, version: deployed.chartVersion },
     revision: view.revision,
     message: shortened(headlineOf(view), 400),
     words: wordsOf([

@@ -6,19 +6,26 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import { sameJson } from '../util/json.ts';
 import { plainText } from '../util/text.ts';
-import { Api, type UiServices } from './api.ts';
+import type { Api, UiServices } from './api.ts';
 import { type Asset, loadAssets } from './assets.ts';
-import { Board } from './board.ts';
+import { Fleet } from './fleet/fleet.ts';
+import type { FleetCluster } from './fleet/member.ts';
 import { checkCaller, checkToken, Refusal, securityHeaders } from './guard.ts';
-import { giveOrder, previewOrder, redrive } from './orders.ts';
-import type { Update } from './protocol.ts';
+import { openOneCluster } from './one-cluster.ts';
+import { checkAge, redrive } from './orders.ts';
+import type { ClusterVitals, FleetUpdate, Update, Vitals } from './protocol.ts';
 import { idsIn, numberIn, orderIn } from './requests.ts';
 import { notYet, SlowAnswers } from './slow-answers.ts';
+import type { Source } from './source.ts';
 
 export interface Ui {
   /** With the token. */
   url: string;
   stop(): void;
+}
+
+export interface FleetUi extends Ui {
+  vitals(): ClusterVitals[];
 }
 
 export interface UiOptions {
@@ -31,8 +38,7 @@ export interface UiOptions {
 interface Site {
   token: string;
   assets: Map<string, Asset>;
-  board: Board;
-  api: Api;
+  source: Source;
   slow: SlowAnswers;
 }
 
@@ -40,20 +46,34 @@ const batchMs = 150;
 const maxUnreadBytes = 32 * 1024 * 1024;
 
 /** Serves the page on loopback. */
-export async function startUi(services: UiServices, { port = 0, label }: UiOptions = {}): Promise<Ui> {
+export function startUi(services: UiServices, { port = 0, label }: UiOptions = {}): Promise<Ui> {
+  return serve(port, (signal) =>
+    openOneCluster(services, label ?? new URL(services.kube.connection.server).host, signal),
+  );
+}
+
+/** Serves the page of several clusters. It waits for none of them. */
+export async function startFleetUi(clusters: FleetCluster[], port = 0): Promise<FleetUi> {
+  const fleet = new Fleet(clusters);
+  const ui = await serve(port, (signal) => {
+    fleet.follow(signal);
+    return fleet;
+  });
+  return { ...ui, vitals: () => fleet.vitals };
+}
+
+async function serve(port: number, open: (signal: AbortSignal) => Source | Promise<Source>): Promise<Ui> {
   const shutdown = new AbortController();
   setMaxListeners(0, shutdown.signal);
-  const kube = services.kube.scoped({ signal: shutdown.signal });
   const server = createServer();
   const stop = (): void => {
     shutdown.abort();
     server.close().closeAllConnections();
   };
   try {
-    const scoped = { ...services, kube };
-    const board = await Board.open(scoped, label ?? new URL(kube.connection.server).host, shutdown.signal);
+    const source = await open(shutdown.signal);
     const token = randomBytes(24).toString('base64url');
-    const site = { token, assets: await loadAssets(), board, api: new Api(scoped, board), slow: new SlowAnswers() };
+    const site = { token, assets: await loadAssets(), source, slow: new SlowAnswers() };
     server.on('request', (request, response) => {
       response.setHeaders(new Map(Object.entries(securityHeaders)));
       answer(site, request, response).catch((error: unknown) => {
@@ -70,7 +90,7 @@ export async function startUi(services: UiServices, { port = 0, label }: UiOptio
 }
 
 async function answer(site: Site, request: IncomingMessage, response: ServerResponse): Promise<unknown> {
-  const { token, assets, board, slow } = site;
+  const { token, assets, source, slow } = site;
   checkCaller(request.headers);
   const url = URL.parse(request.url ?? '', 'http://localhost');
   if (!url) throw new Refusal(400, 'That is no path.');
@@ -82,33 +102,39 @@ async function answer(site: Site, request: IncomingMessage, response: ServerResp
 
   // No cookie, which a browser would send to every other port of this host too.
   checkToken(request.headers.authorization?.replace(/^Bearer /, ''), token);
-  if (request.method === 'GET' && url.pathname === '/api/updates') return streamUpdates(board, response);
+  if (request.method === 'GET' && url.pathname === '/api/updates') return streamUpdates(source, response);
   const key = request.headers['idempotency-key'];
-  const work = (): Promise<unknown> => route(site, request, url);
+  const work = (): Promise<unknown> => route(source, request, url);
   const value = await (typeof key === 'string' ? slow.soon(key, work) : work());
   if (value === notYet) return response.writeHead(202).end();
   return response.writeHead(200, { 'content-type': 'application/json' }).end(jsonLine(value));
 }
 
-async function route({ board, api }: Site, request: IncomingMessage, url: URL): Promise<unknown> {
-  const id = url.searchParams.get('id') ?? '';
+async function route(source: Source, request: IncomingMessage, url: URL): Promise<unknown> {
+  const about = (ask: (api: Api, key: string) => unknown): unknown => {
+    const { api, key } = source.locate(url.searchParams.get('id') ?? '');
+    return ask(api, key);
+  };
   switch (`${request.method} ${url.pathname}`) {
     case 'GET /api/changes':
-      return board.changesAfter(numberIn(url, 'after'));
+      return source.changesAfter(numberIn(url, 'after'));
     case 'GET /api/story':
-      return api.story(id);
+      return about((api, key) => api.story(key));
     case 'GET /api/explanation':
-      return api.explanation(id);
+      return about((api, key) => api.explanation(key));
     case 'GET /api/history':
-      return api.history(id);
+      return about((api, key) => api.history(key));
     case 'GET /api/diff':
-      return api.diff(id, numberIn(url, 'from'), numberIn(url, 'to'));
+      return about((api, key) => api.diff(key, numberIn(url, 'from'), numberIn(url, 'to')));
     case 'POST /api/plan':
-      return previewOrder(board, await orderIn(request));
-    case 'POST /api/order':
-      return giveOrder(board, await orderIn(request));
+      return source.preview(await orderIn(request));
+    case 'POST /api/order': {
+      const order = await orderIn(request);
+      checkAge(order);
+      return source.give(order);
+    }
     case 'POST /api/redrive':
-      return redrive(board, await idsIn(request));
+      return redrive(source, await idsIn(request));
     default:
       throw new Refusal(404, 'There is no such page.');
   }
@@ -119,14 +145,19 @@ function jsonLine(value: unknown): string {
   return `${JSON.stringify(value, (_, field: unknown) => (typeof field === 'string' ? plainText(field) : field))}\n`;
 }
 
+function vitalsIn(update: Update | FleetUpdate): Vitals[] {
+  return 'clusters' in update ? update.clusters : [update.vitals];
+}
+
 /** The same changes as one long answer, with a line for each batch. */
-async function streamUpdates(board: Board, response: ServerResponse): Promise<void> {
+async function streamUpdates(source: Source, response: ServerResponse): Promise<void> {
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
-  for (let last: Update | undefined; !response.destroyed; await sleep(batchMs)) {
-    const update = board.changesAfter(last?.cursor ?? 0);
+  for (let last: Update | FleetUpdate | undefined; !response.destroyed; await sleep(batchMs)) {
+    const update = source.changesAfter(last?.cursor ?? 0);
     // A reader that has stopped starts afresh when it is back.
     if (response.writableLength > maxUnreadBytes) response.destroy();
-    else if (update.cursor !== last?.cursor || !sameJson(update.vitals, last.vitals)) response.write(jsonLine(update));
+    else if (update.cursor !== last?.cursor || !sameJson(vitalsIn(update), vitalsIn(last)))
+      response.write(jsonLine(update));
     last = update;
   }
 }

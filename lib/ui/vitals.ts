@@ -5,6 +5,7 @@ import { type Heartbeat, heartbeatMs, isAlive, readHeartbeat } from '../records/
 import { hasEnded, readPauses } from '../records/pauses.ts';
 import { RecordStore } from '../records/store.ts';
 import type { Vitals } from './protocol.ts';
+import type { RecordFeed } from './record-feed.ts';
 import type { Surroundings } from './rows.ts';
 
 export interface Reading extends Surroundings {
@@ -13,7 +14,8 @@ export interface Reading extends Surroundings {
   error?: unknown;
 }
 
-const patienceMs = 8000;
+export const patienceMs = 8000;
+export const noAnswer = 'The cluster does not answer.';
 const staleMs = 12_000;
 const forbidden = Symbol();
 
@@ -46,13 +48,15 @@ export async function readSurroundings(store: RecordStore, last: Reading): Promi
 export function vitalsOf(
   cluster: string,
   reading: Reading,
-  feed: { asOf: number; error?: unknown },
+  feed: Pick<RecordFeed, 'asOf' | 'error' | 'later'>,
   now: number,
 ): Vitals {
   const error = feed.error ?? reading.error;
   const lateness = now - feed.asOf > staleMs ? 'The cluster has not answered lately.' : undefined;
   const watcher = reading.isHeartbeatForbidden ? 'unknown' : watcherState(reading.heartbeat, now);
-  return { cluster, watcher, fault: error ? describeTrouble(error) : lateness, pauses: reading.pauses };
+  const [example] = feed.later.values();
+  const leftOut = example ? { count: feed.later.size, example } : undefined;
+  return { cluster, watcher, fault: error ? describeTrouble(error) : lateness, pauses: reading.pauses, leftOut };
 }
 
 function watcherState(heartbeat: Heartbeat | undefined, now: number): Vitals['watcher'] {
@@ -66,7 +70,7 @@ export function describeTrouble(error: unknown): string {
   if (hasCode(error, 401)) return 'The cluster no longer accepts your credentials. Log in, and start helmq ui again.';
   if (error instanceof KubeError) return `The cluster answers with an error: ${words}.`;
   // "aborted" is all that Node says of a timeout, or of a connection that broke.
-  if (/aborted|no answer for/.test(words)) return 'The cluster does not answer.';
+  if (/aborted|no answer for/.test(words)) return noAnswer;
   return words.startsWith('cannot reach')
     ? `The cluster does not answer: ${words}.`
     : `Cannot read the cluster: ${words}.`;

@@ -78,6 +78,7 @@ describe("the page's server", () => {
       [{ action: 'pause' }, 400, /must have either ids or all/],
       [{ action: 'rollback', all: {} }, 400, /must name its releases by ids/],
       [{ action: 'pause', all: { namespace: '' } }, 400, /^The namespace is no namespace/],
+      [{ action: 'pause', all: { clusters: ['eu'] } }, 400, /can name clusters only if the page shows several/],
       [{ ...pause, duration: 'soon' }, 400, /^The duration must be like 30m/],
       [{ ...pause, reason: 'x'.repeat(301) }, 400, /^The reason may have at most 300 characters/],
       [{ ...pause, seenAt: Date.now() - 60_000 }, 409, /^Nothing was changed: the page was out of date/],
@@ -129,6 +130,38 @@ describe("the page's server", () => {
     );
     await cluster.kube.delete(address);
     assert.deepEqual((await next()).removed, [id]);
+  });
+
+  test('a record of a later format is left out and counted, at the start or later', async (t) => {
+    const namespace = await cluster.namespace();
+    const [kept, upgraded, newer] = ['kept', 'upgraded', 'newer'].map((name) => madeUpRecord('apps', name));
+    const at = ({ metadata }) => ({ type: releaseRecords, namespace, name: metadata.name });
+    for (const record of [kept, upgraded, { ...newer, record: { formatVersion: 2 } }]) {
+      await cluster.kube.create(at(record), record);
+    }
+    const own = await startUi({
+      kube: cluster.kube,
+      settings: parseSettings({ systemNamespace: namespace }),
+      dialects: [],
+    });
+    t.after(() => own.stop());
+    const headers = { authorization: `Bearer ${new URL(own.url).searchParams.get('token')}` };
+    const shows = (names, count) =>
+      eventually(async () => {
+        const { changed, vitals } = await (await fetch(new URL('/api/changes?after=0', own.url), { headers })).json();
+        assert.deepEqual(
+          [changed.map(({ name }) => name).sort(), vitals.leftOut?.count, vitals.fault],
+          [names, count, undefined],
+        );
+      });
+
+    await shows(['kept', 'upgraded'], 1);
+    await cluster.kube.patch(at(upgraded), 'merge', { record: { formatVersion: 2, key: null } });
+    await shows(['kept'], 2);
+    await cluster.kube.delete(at(newer));
+    await shows(['kept'], 1);
+    await cluster.kube.patch(at(upgraded), 'merge', { record: upgraded.record });
+    await shows(['kept', 'upgraded'], undefined);
   });
 
   test('a release turns Unserved when the heartbeat drops its kind, and cannot be redriven', async (t) => {

@@ -11,7 +11,7 @@ import { startUi } from '../../lib/ui/server.ts';
 import { startApiProxy } from '../support/api-proxy.ts';
 import { eventually, useCluster } from '../support/cluster.ts';
 import { startHelmqRun } from '../support/helmq-process.ts';
-import { beat, createRecords, usePages } from '../support/page.ts';
+import { beat, createRecords, frozen, usePages } from '../support/page.ts';
 import { madeUpRecord } from '../support/records.ts';
 
 const cluster = useCluster(false);
@@ -26,16 +26,6 @@ async function scene() {
   const records = new RecordStore(cluster.kube, namespace);
   const isRedriven = async () => pendingRetry((await records.get(dead.record.key)).metadata) !== undefined;
   return { namespace, isRedriven, flags: ['--system-namespace', namespace] };
-}
-
-/** Stops a process that this file started, for as long as `during` takes. */
-async function frozen(pid: number, during: () => Promise<unknown>) {
-  process.kill(pid, 'SIGSTOP');
-  try {
-    await during();
-  } finally {
-    process.kill(pid, 'SIGCONT');
-  }
 }
 
 /** Keeps the page from learning anything new, so that a test can act before it notices a freeze. */

@@ -81,3 +81,13 @@ export function beat(cluster: TestCluster, namespace: string, { ageMs = -600_000
   const heartbeat: Obj = { formatVersion: 1, at: new Date(Date.now() - ageMs).toISOString(), faults };
   return writeHeartbeat(new RecordStore(cluster.kube, namespace), heartbeat);
 }
+
+/** Stops a process that the tests started, for as long as `during` takes. */
+export async function frozen(pid: number, during: () => Promise<unknown>) {
+  process.kill(pid, 'SIGSTOP');
+  try {
+    await during();
+  } finally {
+    process.kill(pid, 'SIGCONT');
+  }
+}

@@ -2,27 +2,37 @@
 import { type ComponentChildren, createContext, type VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { OrderRequest, Row } from '../protocol.ts';
+import { clustersOf, listed, within } from './cluster-names.tsx';
+import { scopeName } from './holds.tsx';
 import { Icon } from './parts.tsx';
-import { andMore, shortName } from './selection.tsx';
+import { subjectOf } from './selection.tsx';
 
 /** An order that is yet to be confirmed. */
 export interface Proposal {
   subject: string;
+  /** Those that it is for. Empty on a page of one cluster. */
+  clusters: string[];
   request: OrderRequest & { action: keyof typeof verbs };
 }
 
 export const verbs = { pause: 'Pause', resume: 'Resume', rollback: 'Roll back' };
 
 export const Actions = createContext<{
-  /** False while the page is out of date. */
-  canAct: boolean;
+  /** False while the page, or each of these clusters, is out of date. */
+  canAct: (clusters: string[]) => boolean;
   propose: (proposal: Proposal) => void;
   redrive: (rows: Row[]) => void;
-}>({ canAct: false, propose() {}, redrive() {} });
+}>({ canAct: () => false, propose() {}, redrive() {} });
 
 export function proposalFor(action: keyof typeof verbs, rows: Row[]): Proposal {
-  const subject = rows[0] ? andMore(shortName(rows[0]), rows.length) : 'no release';
-  return { subject, request: { action, ids: rows.map(({ id }) => id) } };
+  return { subject: subjectOf(rows), clusters: clustersOf(rows), request: { action, ids: rows.map(({ id }) => id) } };
+}
+
+/** For all of a namespace, or else for whole clusters. */
+export function wideProposal(action: 'pause' | 'resume', namespace: string | undefined, clusters: string[]): Proposal {
+  const isFleet = clusters.length > 0;
+  const subject = isFleet && !namespace ? `all of ${listed(clusters)}` : within(scopeName(namespace), clusters);
+  return { subject, clusters, request: { action, all: { namespace, clusters: isFleet ? clusters : undefined } } };
 }
 
 interface ButtonProps {
@@ -34,7 +44,12 @@ export function OrderButton({ proposal, label, children }: ButtonProps & { propo
   const { canAct, propose } = useContext(Actions);
   const { action } = proposal.request;
   return (
-    <button aria-label={label} aria-haspopup="dialog" aria-disabled={!canAct} onClick={() => propose(proposal)}>
+    <button
+      aria-label={label}
+      aria-haspopup="dialog"
+      aria-disabled={!canAct(proposal.clusters)}
+      onClick={() => propose(proposal)}
+    >
       <Icon name={action} /> {children ?? verbs[action]}
     </button>
   );
@@ -58,7 +73,7 @@ export function RedriveButton({ rows, label, children }: ButtonProps & { rows: R
     <button
       data-redrive
       aria-label={label}
-      aria-disabled={!canAct || rows.length === 0}
+      aria-disabled={!canAct(clustersOf(rows)) || rows.length === 0}
       onClick={(event) => !isSecondClick(event) && redrive(rows)}
     >
       <Icon name="redrive" /> {children}

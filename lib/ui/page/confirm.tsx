@@ -2,13 +2,14 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { OrderRequest, OrderResult } from '../protocol.ts';
 import { type Proposal, verbs } from './actions.tsx';
+import { about } from './cluster-names.tsx';
 import { describeWaiting } from './holds.tsx';
 import type { Live } from './live.tsx';
 import { delayOf, outcomesOf } from './outcomes.tsx';
 import { counted } from './parts.tsx';
 import { andMore } from './selection.tsx';
 import { useAnswer } from './server.tsx';
-import { troubleOf } from './trouble.tsx';
+import { staleClusters, troubleOf } from './trouble.tsx';
 
 interface Props {
   proposal: Proposal;
@@ -47,10 +48,14 @@ function agreedTo(request: OrderRequest, { steps }: OrderResult): OrderRequest {
 }
 
 /** Shows the server's own plan for an order, and asks for a reason. */
-export function Confirm({ proposal: { subject, request }, live, onConfirm, onClose }: Props): VNode {
+export function Confirm({ proposal: { subject, clusters, request }, live, onConfirm, onClose }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const body = useMemo(() => JSON.stringify(request), [request]);
-  const { value: plan, fault } = useAnswer<OrderResult>({ path: '/api/plan', body });
+  const stale = staleClusters(live);
+  // A cluster that comes back must not get an order that the plan showed as leaving it out.
+  const version = JSON.stringify(clusters.map((name) => stale.has(name)));
+  const answer = useAnswer<OrderResult>({ path: '/api/plan', body, version });
+  const { value: plan, fault } = answer.version === version ? answer : {};
   const [isOpening, setIsOpening] = useState(true);
   useLayoutEffect(() => {
     dialog.current?.showModal();
@@ -62,7 +67,14 @@ export function Confirm({ proposal: { subject, request }, live, onConfirm, onClo
   const isReady = plan && !isOpening && !isStale && changed.length + plan.wide.length > 0;
   const waiting =
     action === 'resume' ? changed.flatMap(({ id }) => live.rows?.get(id) ?? []).filter((row) => row.waiting) : [];
-  const warning = fault ?? (isStale ? advice : delayOf(live.vitals));
+  const warning =
+    fault ??
+    (isStale
+      ? advice
+      : delayOf(
+          live,
+          clusters.filter((name) => !stale.has(name)),
+        ));
 
   const submit = (form: HTMLFormElement): void => {
     if (!isReady) return;
@@ -128,9 +140,9 @@ function Plan({ plan }: { plan: OrderResult }): VNode {
           <b>{line}</b>
         </li>
       ))}
-      {outcomesOf(plan).map(({ names, outcome, effect }) => (
-        <li key={outcome} class={effect}>
-          <b>{andMore(names.slice(0, namesShown).join(', '), names.length - namesShown + 1)}</b>:{' '}
+      {outcomesOf(plan).map(({ cluster, names, outcome, effect }) => (
+        <li key={about(cluster, outcome)} class={effect}>
+          <b>{about(cluster, andMore(names.slice(0, namesShown).join(', '), names.length - namesShown + 1))}</b>:{' '}
           {effect === 'change' && 'will be '}
           {outcome}
         </li>

@@ -1,7 +1,9 @@
 import type { VNode } from 'preact';
-import { useRef } from 'preact/hooks';
+import { useContext, useRef } from 'preact/hooks';
 import type { Row } from '../protocol.ts';
 import { RedriveButton } from './actions.tsx';
+import { clustersOf, listed, within } from './cluster-names.tsx';
+import { OldMark, StaleClusters, useOld } from './old.tsx';
 import type { Redrive } from './orders.tsx';
 import { Ago, counted, FirstFew, Icon } from './parts.tsx';
 import { hrefTo, noGroup, type Place } from './place.tsx';
@@ -37,6 +39,9 @@ export function DeadLetters({ causes, ...props }: Props & { causes: Cause[] }): 
     card.current?.querySelector('li:hover, li :focus-visible') ||
     [...props.redrives.values()].some(({ answeredAt = Infinity }) => Date.now() < answeredAt + lingerMs);
   drawn.current = isInUse ? inPlace(drawn.current, causes) : causes;
+  const unread = [...useContext(StaleClusters).keys()].filter(
+    (name) => !props.place.cluster || name === props.place.cluster,
+  );
   const total = causes.reduce((sum, { rows }) => sum + rows.length, 0);
   return (
     <section aria-labelledby="dead-letters">
@@ -51,8 +56,9 @@ export function DeadLetters({ causes, ...props }: Props & { causes: Cause[] }): 
       <div class="card" ref={card}>
         {drawn.current.length === 0 && (
           <p class="empty good">
-            <Icon name="check" /> No dead letters
-            {props.place.search || props.place.namespace ? ' among these releases' : ''}.
+            {unread.length === 0 && <Icon name="check" />} No dead letters
+            {props.place.search || props.place.namespace || props.place.cluster ? ' among these releases' : ''}
+            {unread.length > 0 && `, but ${listed(unread)} cannot be read now`}.
           </p>
         )}
         <FirstFew
@@ -76,13 +82,21 @@ function CauseRow({ cause: shown, place, redrives, releases }: Props & { cause: 
   const redriven = redrives.get(causeId)?.ids ?? [];
   const ids = [...new Set([...redriven, ...shown.rows.map(({ id }) => id)])];
   const rows = isGone ? [] : shown.rows;
-  const [first] = shown.rows as [Row];
-  const ready = rows.filter(({ canRetry }) => canRetry);
-  const leftOut = rows.filter(({ canRetry }) => !canRetry);
+  const isOld = useOld();
+  // Only a release of a cluster that answers can be explained.
+  const first = shown.rows.find((row) => !isOld(row)) ?? shown.rows[0]!;
+  const {
+    ready = [],
+    leftOut = [],
+    old = [],
+  } = Object.groupBy(rows, (row) => (isOld(row) ? 'old' : row.canRetry ? 'ready' : 'leftOut'));
   const count = isGone ? ids.length : rows.length;
   const href = hrefTo({ ...place, ...noGroup, cause: count > 1 ? causeId : undefined, release: first.id });
   const isOpen = place.cause === causeId || rows.some(({ id }) => id === place.release);
-  const subject = ready.length === 1 ? shortName(ready[0]!) : counted(ready.length, 'release');
+  const subject = within(
+    ready.length === 1 ? shortName(ready[0]!) : counted(ready.length, 'release'),
+    clustersOf(ready),
+  );
   return (
     <li class={`${isGone ? 'former-cause' : 'cause'} group row${isOpen ? ' open' : ''}`}>
       <span class={`size ${isGone ? 'idle' : 'bad'}`} aria-hidden="true">
@@ -91,14 +105,16 @@ function CauseRow({ cause: shown, place, redrives, releases }: Props & { cause: 
       <div>
         <p class="facts">
           <a href={href} data-stop data-release={first.id}>
-            {andMore(shortName(first), count)}
+            {within(andMore(shortName(first), count), clustersOf(shown.rows))}
           </a>
+          {old.length > 0 && old.length === rows.length && <OldMark />}
           {isGone ? (
             <span>now {tally(ids.map((id) => releases.get(id)))}</span>
           ) : (
             <span>
               {kind} at {step} · <Ago at={at} />
               {leftOut.length > 0 && ` · cannot be redriven: ${tally(leftOut)}`}
+              {old.length > 0 && ` · out of date: ${within(counted(old.length, 'release'), clustersOf(old))}`}
             </span>
           )}
         </p>

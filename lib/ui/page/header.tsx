@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
+import { about } from './cluster-names.tsx';
 import { isListHidden, showShortcuts, toggleTheme } from './keyboard.tsx';
-import { heard, type Live } from './live.tsx';
-import { Icon } from './parts.tsx';
+import { heard, type Live, vitalsOf } from './live.tsx';
+import { counted, Icon } from './parts.tsx';
 import { go, type Place } from './place.tsx';
 import { troubleOf } from './trouble.tsx';
 
@@ -10,10 +11,47 @@ function filterBy(change: Place): void {
   go(isListHidden() ? { ...change, release: undefined } : change);
 }
 
+interface FilterProps {
+  field: 'cluster' | 'namespace';
+  label: string;
+  names: string[];
+  place: Place;
+}
+
+function Filter({ field, label, names, place }: FilterProps): VNode {
+  return (
+    <select
+      aria-label={label}
+      value={place[field] ?? ''}
+      onChange={({ currentTarget }) => filterBy({ [field]: currentTarget.value })}
+    >
+      <option value="">All {field}s</option>
+      {[...new Set([place[field], ...names])]
+        .filter(Boolean)
+        .sort()
+        .map((name) => (
+          <option key={name} value={name}>
+            {name}
+          </option>
+        ))}
+    </select>
+  );
+}
+
+function leftOutLines(live: Live): string[] {
+  return vitalsOf(live).flatMap(({ cluster, leftOut }) => {
+    if (!leftOut) return [];
+    const text = `This page leaves out ${counted(leftOut.count, 'release')} that a newer helmq wrote. ${leftOut.example}.`;
+    return about(live.clusters && cluster, text);
+  });
+}
+
 export function Header({ live, place }: { live: Live; place: Place }): VNode {
   const { label = 'Live', tone = 'good', advice, isStale } = troubleOf(live) ?? {};
   const asOf = isStale && heard.update && new Date(heard.update.asOf).toLocaleString();
-  const namespaces = new Set([place.namespace, ...[...(live.rows?.values() ?? [])].map(({ namespace }) => namespace)]);
+  const namespaces = [...(live.rows?.values() ?? [])].map(({ namespace }) => namespace);
+  const clusters = live.clusters?.map(({ cluster }) => cluster);
+  const leftOut = leftOutLines(live);
   return (
     <header>
       <div class="bar">
@@ -21,7 +59,7 @@ export function Header({ live, place }: { live: Live; place: Place }): VNode {
           <img src="/icon.svg" alt="" width="24" height="24" />
           helmq
         </h1>
-        <span class="server">{live.vitals?.cluster}</span>
+        <span class="server">{clusters ? counted(clusters.length, 'cluster') : live.vitals?.cluster}</span>
         <span class={`badge ${tone}`}>{label}</span>
         <label class="search">
           <Icon name="search" />
@@ -37,19 +75,8 @@ export function Header({ live, place }: { live: Live; place: Place }): VNode {
           />
           <kbd>/</kbd>
         </label>
-        <select
-          aria-label="Namespace"
-          value={place.namespace ?? ''}
-          onChange={({ currentTarget }) => filterBy({ namespace: currentTarget.value })}
-        >
-          <option value="">All namespaces</option>
-          {[...namespaces]
-            .filter(Boolean)
-            .sort()
-            .map((name) => (
-              <option key={name}>{name}</option>
-            ))}
-        </select>
+        {clusters && <Filter field="cluster" label="Cluster" names={clusters} place={place} />}
+        <Filter field="namespace" label="Namespace" names={namespaces} place={place} />
         <button
           class="quiet"
           aria-label="Switch between light and dark"
@@ -68,6 +95,7 @@ export function Header({ live, place }: { live: Live; place: Place }): VNode {
           {asOf && ` What you see is from ${asOf}.`}
         </p>
       )}
+      {leftOut.length > 0 && <p class="banner left-out">{leftOut.join('\n')}</p>}
     </header>
   );
 }

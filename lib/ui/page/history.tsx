@@ -36,7 +36,7 @@ function Revision({ row, item, all }: { row: Row; item: HistoryItem; all: Histor
   const { revision, status, action, chart, at, triggers, cause } = item;
   const earlier = all.map((each) => each.revision).filter((number) => number < revision);
   const [from, setFrom] = useState<number>();
-  const { subject, request } = proposalFor('rollback', [row]);
+  const { request, ...target } = proposalFor('rollback', [row]);
   return (
     <li class="revision">
       <p class="facts">
@@ -78,7 +78,7 @@ function Revision({ row, item, all }: { row: Row; item: HistoryItem; all: Histor
         )}
         {item !== all[0] && ['deployed', 'superseded'].includes(status) && (
           <OrderButton
-            proposal={{ subject, request: { ...request, revisions: { [row.id]: revision } } }}
+            proposal={{ ...target, request: { ...request, revisions: { [row.id]: revision } } }}
             label={`Roll back to revision ${revision}`}
           >
             Roll back to this

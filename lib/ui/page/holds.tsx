@@ -2,27 +2,36 @@
 import type { RollbackView } from '../../inspect/order-views.ts';
 import type { Pause } from '../../release/orders.ts';
 import type { Row } from '../protocol.ts';
+import { about } from './cluster-names.tsx';
 import { counted } from './parts.tsx';
-import { andMore, shortName } from './selection.tsx';
+import { subjectOf } from './selection.tsx';
 
 export interface Hold {
   id: string;
+  cluster?: string;
   pause?: Pause;
   rollback?: RollbackView;
   rows: Row[];
 }
 
-function pauseHold(pause: Pause): Omit<Hold, 'rows'> {
-  return { id: `${pause.namespace ?? ''}/${pause.scope}/${pause.at}`, pause };
+/** A pause of a namespace or of a cluster. */
+export interface WidePause {
+  cluster?: string;
+  pause: Pause;
 }
 
-export function holdsOn({ pauses, rollback }: Row): Omit<Hold, 'rows'>[] {
-  return [...pauses.map(pauseHold), ...(rollback ? [{ id: `rollback/${rollback.at}`, rollback }] : [])];
+function pauseHold({ cluster, pause }: WidePause): Omit<Hold, 'rows'> {
+  return { id: about(cluster, `${pause.namespace ?? ''}/${pause.scope}/${pause.at}`), cluster, pause };
+}
+
+export function holdsOn({ cluster, pauses, rollback }: Row): Omit<Hold, 'rows'>[] {
+  const held = rollback ? [{ id: about(cluster, `rollback/${rollback.at}`), cluster, rollback }] : [];
+  return [...pauses.map((pause) => pauseHold({ cluster, pause })), ...held];
 }
 
 /** The widest first. A pause of the cluster or of the namespace shown is among them even if it covers no release. */
-export function holdsOf(rows: Row[], wide: Pause[], namespace: string | undefined): Hold[] {
-  const inView = wide.filter((pause) => !namespace || !pause.namespace || pause.namespace === namespace);
+export function holdsOf(rows: Row[], wide: WidePause[], namespace: string | undefined): Hold[] {
+  const inView = wide.filter(({ pause }) => !namespace || !pause.namespace || pause.namespace === namespace);
   const holds = new Map<string, Hold>(inView.map(pauseHold).map((hold) => [hold.id, { ...hold, rows: [] }]));
   for (const row of rows) {
     for (const hold of holdsOn(row)) {
@@ -47,9 +56,7 @@ export function describeWaiting(waiting: Row[]): string {
   const groups = [...Map.groupBy(waiting, (row) => row.waiting)].sort(([, a], [, b]) => b.length - a.length);
   const lines = groups
     .slice(0, 3)
-    .map(
-      ([what, rows]) => `${andMore(shortName(rows[0]!), rows.length)} ${rows.length > 1 ? 'await' : 'awaits'} ${what}`,
-    );
+    .map(([what, rows]) => `${subjectOf(rows)} ${rows.length > 1 ? 'await' : 'awaits'} ${what}`);
   const rest = groups.slice(3).reduce((sum, [, rows]) => sum + rows.length, 0);
   if (rest > 0) lines.push(`Something else waits for ${counted(rest, 'more release')}`);
   return lines.join('\n') || 'Nothing waits behind it.';

@@ -82,7 +82,7 @@ function actionFor(key: string, target: HTMLElement): (() => void) | undefined {
     return () => (target.closest('.group') ?? find('#panel'))?.querySelector<HTMLElement>('[data-redrive]')?.click();
   }
   if (key === 'Escape' && find('#panel')) return closePanel;
-  const clearFilters = (): void => go({ ...noGroup, search: undefined, namespace: undefined });
+  const clearFilters = (): void => go({ ...noGroup, search: undefined, namespace: undefined, cluster: undefined });
   return { Escape: clearFilters, '/': () => find('#search')?.focus(), t: toggleTheme, '?': showShortcuts }[key];
 }
 

@@ -1,11 +1,13 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Row, Update, Vitals } from '../protocol.ts';
+import type { ClusterVitals, FleetUpdate, Row, Update, Vitals } from '../protocol.ts';
 import { call, delay, Expired } from './server.tsx';
 
 export interface Live {
   /** Undefined until the first update. */
   rows?: Map<string, Row>;
+  /** A page of one cluster has `vitals`, and a page of a fleet has `clusters`. */
   vitals?: Vitals;
+  clusters?: ClusterVitals[];
   /** `checking` has not asked lately, as after a time in the background. */
   link: 'live' | 'checking' | 'lost' | 'expired';
 }
@@ -16,14 +18,22 @@ const silenceMs = 4000;
 /** The last answer. It is no part of the state, since it changes when nothing else does. */
 export const heard: { at: number; update?: Pick<Update, 'asOf' | 'sentAt' | 'cursor'> } = { at: 0 };
 
-function withUpdate(live: Live, { changed, removed, isWhole, vitals }: Update): Live {
-  const isSame = JSON.stringify(vitals) === JSON.stringify(live.vitals);
+/** Of every cluster, or of those that are named. */
+export function vitalsOf({ vitals, clusters }: Live, names?: string[]): Vitals[] {
+  return clusters?.filter(({ cluster }) => !names || names.includes(cluster)) ?? (vitals ? [vitals] : []);
+}
+
+function withUpdate(
+  live: Live,
+  { changed, removed, isWhole, vitals, clusters }: Omit<Update, 'vitals'> & Pick<Live, 'vitals' | 'clusters'>,
+): Live {
+  const isSame = JSON.stringify([vitals, clusters]) === JSON.stringify([live.vitals, live.clusters]);
   const hasChanges = isWhole || changed.length + removed.length > 0;
-  if (!hasChanges) return isSame && live.link === 'live' ? live : { ...live, vitals, link: 'live' };
+  if (!hasChanges) return isSame && live.link === 'live' ? live : { ...live, vitals, clusters, link: 'live' };
   const rows = new Map(isWhole ? [] : live.rows);
   for (const row of changed) rows.set(row.id, row);
   for (const id of removed) rows.delete(id);
-  return { rows, vitals: isSame ? live.vitals : vitals, link: 'live' };
+  return { ...(isSame ? live : { vitals, clusters }), rows, link: 'live' };
 }
 
 /** It asks again and again: a stream would hold one of the browser's six connections, and is silent when it is dead. */
@@ -40,7 +50,7 @@ export function useLive(): Live {
         doubtIfOld();
         const silence = heard.update && setTimeout(() => setLink('lost'), silenceMs);
         try {
-          const update = (await call<Update>(`/api/changes?after=${heard.update?.cursor ?? 0}`))!;
+          const update = (await call<Update | FleetUpdate>(`/api/changes?after=${heard.update?.cursor ?? 0}`))!;
           Object.assign(heard, { at: Date.now(), update });
           setLive((last) => withUpdate(last, update));
         } catch (error) {

@@ -1,10 +1,11 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { OrderRequest, OrderResult, Row } from '../protocol.ts';
+import { clustersOf } from './cluster-names.tsx';
 import { heard, type Live } from './live.tsx';
 import { delayOf, summaryOf } from './outcomes.tsx';
-import { andMore, shortName } from './selection.tsx';
+import { subjectOf } from './selection.tsx';
 import { ask, NoAnswer } from './server.tsx';
-import { troubleOf } from './trouble.tsx';
+import { obstacleTo } from './trouble.tsx';
 
 export interface Notice {
   text: string;
@@ -21,8 +22,8 @@ export interface Redrive {
 export interface Orders {
   notice?: Notice;
   redrives: Map<string, Redrive>;
-  /** False, with a notice, while the page is out of date. */
-  mayAct: () => boolean;
+  /** False, with a notice, while the page or each of these clusters is out of date. */
+  mayAct: (clusters: string[]) => boolean;
   give: (request: OrderRequest, subject: string) => Promise<unknown>;
   redrive: (rows: Row[]) => void;
 }
@@ -42,19 +43,19 @@ export function useOrders(live: Live): Orders {
     return () => clearTimeout(timer);
   }, [notice]);
 
-  const mayAct = (): boolean => {
-    const { isStale, advice = 'The page is still connecting.' } = troubleOf(live) ?? {};
-    if (isStale) setNotice({ text: `Nothing was changed. ${advice}`, tone: 'fault' });
-    return !isStale;
+  const mayAct = (clusters: string[]): boolean => {
+    const obstacle = obstacleTo(live, clusters);
+    if (obstacle) setNotice({ text: `Nothing was changed. ${obstacle}`, tone: 'fault' });
+    return !obstacle;
   };
 
   const give = async (request: OrderRequest, subject: string): Promise<void> => {
     setNotice({ text: `${subject}: waiting for the cluster to take the order…`, tone: 'pending' });
     try {
       const result = await ask<OrderResult>('/api/order', JSON.stringify({ ...request, seenAt: heard.update?.sentAt }));
-      const has = (wanted: string): boolean => result.steps.some(({ effect }) => effect === wanted);
-      const lines = [...summaryOf(result, request.action === 'rollback'), has('change') && delayOf(live.vitals)];
-      setNotice({ text: lines.filter(Boolean).join('\n'), tone: has('refused') ? 'fault' : undefined });
+      const { change, refused } = Object.groupBy(result.steps, ({ effect }) => effect);
+      const lines = [...summaryOf(result, request.action === 'rollback'), change && delayOf(live, clustersOf(change))];
+      setNotice({ text: lines.filter(Boolean).join('\n'), tone: refused && 'fault' });
     } catch (error) {
       const doubt = error instanceof NoAnswer ? 'It is not known whether the order was given. ' : '';
       setNotice({ text: doubt + (error as Error).message, tone: 'fault' });
@@ -64,11 +65,11 @@ export function useOrders(live: Live): Orders {
   const redrive = (asked: Row[]): void => {
     const rows = asked.filter(({ id }) => !busy.has(id));
     const ids = rows.map(({ id }) => id);
-    if (!rows[0] || !mayAct()) return;
+    if (!rows[0] || !mayAct(clustersOf(rows))) return;
     const sent: Redrive = { ids: new Set(ids) };
     if (rows[0].deadLetter) redrives.set(rows[0].deadLetter.causeId, sent);
     for (const id of ids) busy.add(id);
-    void give({ action: 'retry', ids }, andMore(shortName(rows[0]), rows.length)).then(() => {
+    void give({ action: 'retry', ids }, subjectOf(rows)).then(() => {
       sent.answeredAt = Date.now();
       setTimeout(() => ids.forEach((id) => busy.delete(id)), restMs);
     });

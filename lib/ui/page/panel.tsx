@@ -6,12 +6,14 @@ import { OrderButton, proposalFor, RedriveButton } from './actions.tsx';
 import { Findings } from './findings.tsx';
 import { Revisions } from './history.tsx';
 import { closePanel } from './keyboard.tsx';
+import { type Live, vitalsOf } from './live.tsx';
+import { Fault, useOld } from './old.tsx';
 import { Ago, Icon, StateBadge } from './parts.tsx';
 import { Held } from './pauses.tsx';
 import { healthTones, tones } from './selection.tsx';
 import { pathFor, useAnswer } from './server.tsx';
 
-type FrameProps = Pick<Row, 'kind' | 'namespace' | 'name'> & { badge?: VNode; children: ComponentChildren };
+type FrameProps = Pick<Row, 'cluster' | 'kind' | 'namespace' | 'name'> & { badge?: VNode; children: ComponentChildren };
 
 const entryTones: Record<TimelineEntry['type'], string> = {
   failure: 'bad',
@@ -21,12 +23,21 @@ const entryTones: Record<TimelineEntry['type'], string> = {
   revision: 'busy',
 };
 
-function Frame({ kind, namespace, name, badge, children }: FrameProps): VNode {
+function Frame({ cluster, kind, namespace, name, badge, children }: FrameProps): VNode {
+  const stale = useOld()({ cluster });
   return (
     <aside id="panel" aria-labelledby="release-name" tabIndex={-1}>
       <div class="title">
         <div>
-          <p>{namespace ? `${kind} in ${namespace}` : kind}</p>
+          <p>
+            {namespace ? `${kind} in ${namespace}` : kind}
+            {cluster !== undefined && (
+              <>
+                {' '}
+                · <b>{cluster}</b>
+              </>
+            )}
+          </p>
           <h2 id="release-name">{name}</h2>
         </div>
         {badge}
@@ -34,19 +45,31 @@ function Frame({ kind, namespace, name, badge, children }: FrameProps): VNode {
           <Icon name="close" />
         </button>
       </div>
+      {stale && (
+        <p class="verdict warn">
+          <Fault {...stale} />
+        </p>
+      )}
       {children}
     </aside>
   );
 }
 
-export function MissingPanel({ id }: { id: string }): VNode {
-  const [kind = '', namespace = '', name = id] = id.split('/');
+export function MissingPanel({ id, live }: { id: string; live: Live }): VNode {
+  const parts = id.split('/');
+  const [kind = '', namespace = '', name = id] = live.clusters ? parts.slice(1) : parts;
+  const cluster = live.clusters?.find((each) => encodeURIComponent(each.cluster) === parts[0])?.cluster;
+  const isOld = useOld()({ cluster });
+  const mayBeLater = vitalsOf(live, [cluster ?? '']).some(({ leftOut }) => leftOut);
   return (
-    <Frame {...{ kind, namespace, name }}>
-      <p class="verdict idle">
-        helmq no longer has this release: its resource was deleted, or is no longer helmq's. If it is applied again, it
-        shows here. Close this to go back to the list.
-      </p>
+    <Frame {...{ cluster, kind, namespace, name }}>
+      {!isOld && (
+        <p class="verdict idle">
+          helmq no longer has this release: its resource was deleted, or is no longer helmq's. If it is applied again,
+          it shows here. {mayBeLater && 'Or a newer helmq wrote its record, which this page cannot read. '}Close this to
+          go back to the list.
+        </p>
+      )}
     </Frame>
   );
 }
@@ -56,7 +79,13 @@ export function Panel({ row }: { row: Row }): VNode {
   const { detail, timeline = [] } = story ?? {};
   const isServed = !['Unserved', 'Disowned'].includes(row.state);
   return (
-    <Frame kind={row.kind} namespace={row.namespace} name={row.name} badge={<StateBadge state={row.state} />}>
+    <Frame
+      cluster={row.cluster}
+      kind={row.kind}
+      namespace={row.namespace}
+      name={row.name}
+      badge={<StateBadge state={row.state} />}
+    >
       {isServed && (
         <div class="buttons">
           {(row.canRetry || row.state === 'Retrying') && (

@@ -1,12 +1,21 @@
 import type { VNode } from 'preact';
 import type { Row } from '../protocol.ts';
-import { OrderButton, proposalFor } from './actions.tsx';
+import { OrderButton, proposalFor, wideProposal } from './actions.tsx';
+import { clustersOf, within } from './cluster-names.tsx';
 import { describeWaiting, type Hold, holdsOn, isLifted, scopeName } from './holds.tsx';
+import { OldMark, useOld } from './old.tsx';
 import { Ago, FirstFew } from './parts.tsx';
 import { hrefTo, noGroup, type Place } from './place.tsx';
-import { andMore, shortName } from './selection.tsx';
 
-export function Pauses({ holds, isPartial, place }: { holds: Hold[]; isPartial: boolean; place: Place }): VNode | null {
+interface Props {
+  holds: Hold[];
+  /** The clusters whose wide pauses may not be read. */
+  unread: { cluster?: string }[];
+  place: Place;
+}
+
+export function Pauses({ holds, unread, place }: Props): VNode | null {
+  const isPartial = unread.length > 0;
   if (holds.length === 0 && !isPartial) return null;
   return (
     <section aria-labelledby="pauses">
@@ -20,8 +29,8 @@ export function Pauses({ holds, isPartial, place }: { holds: Hold[]; isPartial: 
       )}
       {isPartial && (
         <p class="aside">
-          You may not get the ConfigMap “pauses” in helmq's namespace, so a pause of a namespace or of the cluster shows
-          only on releases that have met it.
+          You may not get the ConfigMap “pauses” in {within("helmq's namespace", clustersOf(unread))}, so a pause of a
+          namespace or of the cluster shows only on releases that have met it.
         </p>
       )}
     </section>
@@ -31,27 +40,29 @@ export function Pauses({ holds, isPartial, place }: { holds: Hold[]; isPartial: 
 function HoldRow({ hold, place }: { hold: Hold; place: Place }): VNode {
   const { id, pause, rows } = hold;
   const isWide = pause && pause.scope !== 'release';
-  const subject = isWide ? scopeName(pause.namespace) : andMore(shortName(rows[0]!), rows.length);
+  const proposal = isWide ? wideProposal('resume', pause.namespace, clustersOf([hold])) : proposalFor('resume', rows);
+  const { subject } = proposal;
+  const isOld = useOld()(hold);
   const waiting = pause ? rows.filter((row) => row.waiting) : [];
   const [first] = waiting.length > 0 ? waiting : rows;
-  const target = isWide ? { all: { namespace: pause.namespace } } : { ids: rows.map((row) => row.id) };
   return (
-    <li class={`hold group row${place.hold === id ? ' open' : ''}`}>
+    <li class={`hold group row${place.hold === id ? ' open' : ''}${isOld ? ' old' : ''}`}>
       <span class="size held" aria-hidden="true">
         {rows.length}
       </span>
       <div>
         <p class="facts">
           <a href={hrefTo({ ...place, ...noGroup, hold: id })} data-stop data-release={first?.id}>
-            {isWide ? subject.replace('the', 'The') : subject}
+            {isWide ? subject.replace(/^./, (letter) => letter.toUpperCase()) : subject}
           </a>
+          {isOld && <OldMark />}
           <span>
             <Terms {...hold} />
           </span>
         </p>
         <p class="behind">{pause ? describeWaiting(waiting) : 'Held until its inputs change, or it is resumed.'}</p>
       </div>
-      <OrderButton proposal={{ subject, request: { action: 'resume', ...target } }} label={`Resume ${subject}`} />
+      <OrderButton proposal={proposal} label={`Resume ${subject}`} />
     </li>
   );
 }

@@ -2,12 +2,17 @@ import { useEffect, useState } from 'preact/hooks';
 
 /** What the page shows. It is kept in the address, so that a reload or a new tab shows the same. */
 export interface Place {
+  /** Of a fleet: `charts` for the table of chart versions, in place of the releases. */
+  view?: string;
+  cluster?: string;
   state?: string;
   namespace?: string;
   search?: string;
   cause?: string;
   /** A pause, or the hold after a rollback. */
   hold?: string;
+  /** The name and version of a deployed chart. */
+  chart?: string;
   release?: string;
 }
 
@@ -17,10 +22,10 @@ interface Entry {
   from?: string;
 }
 
-const fields = ['namespace', 'state', 'search', 'cause', 'hold', 'release'] as const;
+const fields = ['view', 'cluster', 'namespace', 'state', 'search', 'cause', 'hold', 'chart', 'release'] as const;
 
 /** For a change that picks another group of releases. */
-export const noGroup: Place = { state: undefined, cause: undefined, hold: undefined };
+export const noGroup: Place = { state: undefined, cause: undefined, hold: undefined, chart: undefined };
 
 let place = placeIn(location.hash);
 let onChange = (): void => {};

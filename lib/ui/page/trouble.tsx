@@ -1,4 +1,5 @@
-import type { Vitals } from '../protocol.ts';
+import type { ClusterVitals, Vitals } from '../protocol.ts';
+import { about } from './cluster-names.tsx';
 import type { Live } from './live.tsx';
 import { expiredAdvice, restartAdvice } from './server.tsx';
 
@@ -35,11 +36,65 @@ const ofWatcher: Record<Vitals['watcher'], Trouble | undefined> = {
   },
 };
 
-/** What keeps the page from being the present truth, if anything does. */
-export function troubleOf({ link, vitals }: Live): Trouble | undefined {
-  const stale = (label: string, advice: string): Trouble => ({ label, advice, tone: 'bad', isStale: true });
+const connecting: Trouble = { label: 'Connecting', tone: 'idle', isStale: true };
+const clustersTold = 3;
+
+export const notYetAnswered = 'The cluster has not answered yet.';
+
+function stale(label: string, advice: string): Trouble {
+  return { label, advice, tone: 'bad', isStale: true };
+}
+
+/** What keeps the page from being the present truth, if anything does. One cluster of a fleet never makes all of it stale. */
+export function troubleOf({ link, vitals, clusters }: Live): Trouble | undefined {
   if (link === 'expired') return stale('Disconnected', expiredAdvice);
   if (link === 'lost') return stale('Disconnected', `helmq ui does not answer. ${restartAdvice}`);
-  if (link === 'checking' || !vitals) return { label: 'Connecting', tone: 'idle', isStale: true };
-  return vitals.fault ? stale('Out of date', vitals.fault) : ofWatcher[vitals.watcher];
+  if (link === 'checking') return connecting;
+  if (clusters) return troubleInFleet(clusters);
+  return vitals ? troubleIn({ ...vitals, isListed: true }) : connecting;
+}
+
+export function troubleIn(vitals: ClusterVitals): Trouble | undefined {
+  return accessTrouble(vitals) ?? watcherTrouble(vitals);
+}
+
+/** Why a cluster's releases cannot be read now. */
+export function accessTrouble({ fault, isListed }: ClusterVitals): Trouble | undefined {
+  if (fault) return stale(isListed ? 'Out of date' : 'Unavailable', fault);
+  return isListed ? undefined : connecting;
+}
+
+export function watcherTrouble({ watcher }: Vitals): Trouble | undefined {
+  return ofWatcher[watcher];
+}
+
+function troubleInFleet(clusters: ClusterVitals[]): Trouble | undefined {
+  const troubles = clusters.flatMap((vitals) => {
+    const trouble = troubleIn(vitals);
+    return trouble ? { ...trouble, cluster: vitals.cluster } : [];
+  });
+  if (troubles.length === 0) return undefined;
+  const told = troubles.filter(({ advice }) => advice);
+  const words = told.slice(0, clustersTold).map(({ cluster, label }) => about(cluster, label));
+  if (told.length > clustersTold) words.push(`and ${told.length - clustersTold} more`);
+  return {
+    label: `${clusters.length - troubles.length} of ${clusters.length} live`,
+    tone: (['bad', 'warn'] as const).find((tone) => troubles.some((each) => each.tone === tone)) ?? 'idle',
+    advice: told.length > 0 ? `${words.join(' · ')}. The table of clusters says why.` : undefined,
+  };
+}
+
+/** The clusters of a fleet whose rows are old or missing, so that no order can go to them. */
+export function staleClusters({ clusters = [] }: Live): Map<string, ClusterVitals> {
+  return new Map(clusters.filter(accessTrouble).map((vitals) => [vitals.cluster, vitals]));
+}
+
+/** Why no order can go to any of these clusters, if that is so. */
+export function obstacleTo(live: Live, clusters: string[]): string | undefined {
+  const { isStale, advice = 'The page is still connecting.' } = troubleOf(live) ?? {};
+  if (isStale) return advice;
+  const stale = staleClusters(live);
+  const [first] = clusters;
+  if (first === undefined || !clusters.every((name) => stale.has(name))) return undefined;
+  return about(first, stale.get(first)?.fault ?? notYetAnswered);
 }
