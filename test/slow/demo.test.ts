@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { run } from '../support/cluster.ts';
 import { startHelmq } from '../support/helmq-process.ts';
+import { driving, launchBrowser } from '../support/page.ts';
 
 test('the demo reports, stays up for the commands that it suggests, and leaves nothing', async (t) => {
   const demo = startHelmq(['demo'], { KUBECONFIG: '/no/such/kubeconfig' });
@@ -40,6 +41,29 @@ test('the demo reports, stays up for the commands that it suggests, and leaves n
   ]) {
     assert.ok(objects.includes(text), text);
   }
+  assert.equal(await demo.stop(), 0);
+  assert.equal(existsSync(KUBECONFIG), false);
+});
+
+test('the demo of two clusters has a context for each, and a page that shows how they differ', async (t) => {
+  const demo = startHelmq(['demo', '--clusters', '2'], { KUBECONFIG: '/no/such/kubeconfig' });
+  t.after(() => demo.stop());
+  await demo.printed(/Ctrl-C/);
+  assert.match(demo.output, /Releases in sandbox-1[^]*Releases in sandbox-2[^]*12 Ready, and 2 dead letters/);
+
+  const KUBECONFIG = await demo.printed(/export KUBECONFIG=(\S+)/);
+  const chartIn = async (...flags) =>
+    (await run('helm', ['list', ...flags], { KUBECONFIG })).stdout.match(/^storefront\s.*\s(web-\S+)/m)?.[1];
+  assert.deepEqual([await chartIn(), await chartIn('--kube-context', 'sandbox-2')], ['web-1.0.0', 'web-1.1.0']);
+
+  const browser = await launchBrowser();
+  t.after(() => browser.close());
+  const { page, badge, shows, says, open } = driving(await browser.newPage());
+  await page.goto(await demo.printed(/http:\S+token=\S+/));
+  await badge('Live');
+  await shows('.cause a', ['default/template-error and 1 more in sandbox-1 and sandbox-2']);
+  await open('Chart versions');
+  await says('.charts .differs', /^web2 versions1\.0\.0 \d releases, behind1\.1\.0 \d releases$/);
   assert.equal(await demo.stop(), 0);
   assert.equal(existsSync(KUBECONFIG), false);
 });

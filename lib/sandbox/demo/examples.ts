@@ -1,4 +1,4 @@
-import { cp, glob, readFile, writeFile } from 'node:fs/promises';
+import { glob, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Dialect } from '../../dialects/dialect.ts';
 import { placeOf } from '../../inspect/files/documents.ts';
@@ -21,13 +21,20 @@ export const repositoryPort = 8879;
 const namespace = 'default';
 const causeAnnotation = 'demo.helmq.dev/expected-cause';
 
-/** Makes a copy that a person may edit, with the address that the repository really got. */
-export async function copyExamples(from: string, to: string, repositoryUrl: string): Promise<void> {
-  await cp(from, to, { recursive: true });
-  for await (const file of glob('{releases,fixes}/*.yaml', { cwd: to })) {
-    const text = await readFile(join(to, file), 'utf8');
-    await writeFile(join(to, file), text.replaceAll(`http://127.0.0.1:${repositoryPort}`, repositoryUrl));
+/** Gives a copy of the examples the address that the repository really got. */
+export async function useRepository(examples: string, url: string): Promise<void> {
+  for await (const file of glob('{releases,fixes}/*.yaml', { cwd: examples })) {
+    await edit(join(examples, file), (text) => text.replaceAll(`http://127.0.0.1:${repositoryPort}`, url));
   }
+}
+
+/** Sets the minor version of the chart `web` in a copy of the examples, so that clusters differ. */
+export function setWebMinorVersion(examples: string, minor: number): Promise<void> {
+  return edit(join(examples, 'charts/web/Chart.yaml'), (text) => text.replace(/(?<=^version: \d+\.)\d+/m, `${minor}`));
+}
+
+async function edit(file: string, change: (text: string) => string): Promise<void> {
+  await writeFile(file, change(await readFile(file, 'utf8')));
 }
 
 /** Creates every object in a folder's files, and resolves with what is expected of those that are releases. */
