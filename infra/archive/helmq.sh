@@ -9,6 +9,8 @@ esac
 home=${self%/*}/..
 
 export PATH="$home/libexec/bin${PATH:+:$PATH}"
+# Node fails to find a home for a user who is not in /etc/passwd. Nothing is written there.
+export HOME="${HOME:-/}"
 # OpenSSL would otherwise look for its settings in the folder where Node was installed for the build.
 export OPENSSL_CONF="${OPENSSL_CONF:-/dev/null}"
 # By default Node and malloc size themselves for a large server.

@@ -37,6 +37,8 @@ export interface Check extends Finding {
     | 'permissions';
 }
 
+const queuePatienceMs = 10_000;
+
 /** Everything that `helmq doctor` looks at. A check that cannot be made says why, and stops no other. */
 export async function checkUp(records: RecordStore, settings: Settings): Promise<Check[]> {
   const { kube } = records;
@@ -136,7 +138,8 @@ async function queueFindings(heartbeat: Heartbeat | undefined): Promise<Finding[
   if (!heartbeat) return [{ status: 'warning', message: 'unknown until a watcher says where they are' }];
   const queues = connectQueues(heartbeat.queues);
   try {
-    const [work, dead] = await Promise.all([queues.work.depth(), queues.deadLetters.depth()]);
+    const signal = AbortSignal.timeout(queuePatienceMs);
+    const [work, dead] = await Promise.all([queues.work.depth(signal), queues.deadLetters.depth(signal)]);
     const counts = `${work.waiting} waiting, ${work.inFlight} in flight, ${work.delayed} delayed`;
     return [
       { status: 'ok', message: `work: ${counts} (${queues.work.url})` },
@@ -146,11 +149,10 @@ async function queueFindings(heartbeat: Heartbeat | undefined): Promise<Finding[
       },
     ];
   } catch (error) {
-    const remark =
-      isLoopback(heartbeat.queues) && isAlive(heartbeat, Date.now())
-        ? ', which is on the machine where helmq runs'
-        : '';
-    return [{ status: 'warning', message: `cannot read ${queues.work.url}${remark}: ${messageOf(error)}` }];
+    if (isLoopback(heartbeat.queues) && isAlive(heartbeat, Date.now())) {
+      return [{ status: 'ok', message: "they are inside helmq's own process, on another machine or in a Pod" }];
+    }
+    return [{ status: 'warning', message: `cannot read ${queues.work.url}: ${messageOf(error)}` }];
   } finally {
     queues.close();
   }

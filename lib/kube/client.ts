@@ -20,6 +20,8 @@ export interface ClientScope {
   /** Runs before every attempt at a write, and throws to forbid it. */
   beforeWrite?: () => void;
   impersonate?: string;
+  /** Stands around every request. */
+  around?: (request: HttpRequest, send: (request: HttpRequest) => Promise<Response>) => Promise<Response>;
 }
 
 export interface WriteOptions {
@@ -97,11 +99,11 @@ export class KubeClient {
   }
 
   async open(request: HttpRequest): Promise<Response> {
-    const { signal, impersonate, beforeWrite } = this.scope;
+    const { signal, impersonate, beforeWrite, around = (whole, send) => send(whole) } = this.scope;
     signal?.throwIfAborted();
     const beforeSend = request.method === 'GET' ? undefined : beforeWrite;
     beforeSend?.();
-    return this.#transport.open({ signal, impersonate, beforeSend, ...request });
+    return around({ signal, impersonate, beforeSend, ...request }, (whole) => this.#transport.open(whole));
   }
 
   async request<T>(request: HttpRequest, onWarning?: (warning: string) => void): Promise<T> {

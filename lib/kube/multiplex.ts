@@ -1,5 +1,5 @@
 import http2, { type ClientHttp2Session } from 'node:http2';
-import { isIP } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { PassThrough, pipeline, type Readable } from 'node:stream';
 import tls from 'node:tls';
 import { tlsOptionsOf } from './agent.ts';
@@ -10,6 +10,8 @@ export type Response = Readable & {
   statusCode?: number;
   headers: http2.IncomingHttpHeaders;
   headersDistinct: NodeJS.Dict<string[]>;
+  /** Over HTTP/1. */
+  socket?: Socket;
 };
 
 export interface Read {

@@ -18,6 +18,8 @@ export interface Step {
   outcome: string;
   /** Set if the order cannot be carried out for this release. */
   isRefused?: boolean;
+  /** Its write got no answer, and may have been carried out. */
+  isInDoubt?: boolean;
   /** The Event's reason, and the start of its message. Unset if nothing changes. */
   event?: { reason: string; text: string };
   /** For the record. */
@@ -66,12 +68,9 @@ export async function carryOut(records: RecordStore, steps: Step[], order: Order
       return step;
     } catch (error) {
       if (hasCode(error, 404)) return { found: step.found, outcome: 'was deleted meanwhile' };
-      // A write that got no answer may have been carried out.
-      const isRefused = error instanceof KubeError && error.code < 500;
-      return refusal(
-        step.found,
-        `${isRefused ? 'is unchanged' : 'may or may not have been changed'}: ${messageOf(error)}`,
-      );
+      const isInDoubt = !(error instanceof KubeError && error.code < 500);
+      const outcome = `${isInDoubt ? 'may or may not have been changed' : 'is unchanged'}: ${messageOf(error)}`;
+      return { ...refusal(step.found, outcome), isInDoubt };
     }
   };
   const tell = async (step: Step): Promise<Done> => {

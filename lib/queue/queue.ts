@@ -105,7 +105,7 @@ export class Queue {
     await this.#client.send(new ChangeMessageVisibilityCommand(input));
   }
 
-  async depth(): Promise<QueueDepth> {
+  async depth(abortSignal?: AbortSignal): Promise<QueueDepth> {
     const { Attributes: counts } = await this.#client.send(
       new GetQueueAttributesCommand({
         QueueUrl: this.url,
@@ -115,6 +115,7 @@ export class Queue {
           'ApproximateNumberOfMessagesDelayed',
         ],
       }),
+      { abortSignal },
     );
     return {
       waiting: Number(counts?.ApproximateNumberOfMessages ?? 0) + this.readAhead.count,

@@ -1,6 +1,8 @@
 // The ways of getting one chart deployed as many releases, each behind the same interface.
 import { execFile } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pMap from 'p-map';
 import { metadataOf, startRepository } from '../support/chart-servers.ts';
@@ -9,7 +11,8 @@ import { installFluxCrds, startFluxControllers } from '../support/flux-controlle
 import { fromRegistry, helmRelease, ociRepository } from '../support/flux.ts';
 import { startRegistry } from '../support/registry-server.ts';
 import { helmqBin } from '../support/cluster.ts';
-import { startHelmq as startCommand } from '../support/helmq-process.ts';
+import { buildArchive } from '../support/archive.ts';
+import { startProgram } from '../support/helmq-process.ts';
 import { childCpuSeconds, cpuSeconds, type Figures, sum } from './measure.ts';
 import type { Stage } from './stage.ts';
 
@@ -46,16 +49,29 @@ const helmCli: Contender = async (stage, chart, concurrency) => {
   };
 };
 
-async function startProgram(program: string, stage: Stage, concurrency: number, ...flags: string[]) {
+async function start(command: () => string[], stage: Stage, concurrency: number, ...flags: string[]) {
   await stage.init();
+  const [program, ...first] = command();
   const args = ['run', `--kubeconfig=${stage.sandbox.kubeconfig}`, `--concurrency=${concurrency}`, ...flags];
-  const helmq = stage.until(startCommand(args, {}, program));
+  const helmq = stage.until(startProgram(program, [...first, ...args]));
   await helmq.printed(/watching/);
   const { pid } = helmq;
   return { ...helmq, pids: () => [pid], cpu: () => ({ controller: cpuSeconds(pid), Helm: childCpuSeconds(pid) }) };
 }
 
-export const startHelmq = startProgram.bind(null, helmqBin);
+export const startHelmq = start.bind(null, () => [process.execPath, helmqBin]);
+
+let archive: string | undefined;
+
+/** Built when it is first needed. */
+export const startArchive = start.bind(null, () => {
+  if (!archive) {
+    const folder = mkdtempSync(join(tmpdir(), 'helmq-bench-'));
+    process.once('exit', () => rmSync(folder, { recursive: true }));
+    archive = buildArchive(folder);
+  }
+  return [join(archive, 'bin/helmq')];
+});
 
 const baseline = process.env.HELMQ_BENCH_BASELINE;
 
@@ -95,7 +111,7 @@ export async function helmReleasesOf(stage: Stage, chart: Buffer, sourceSpec: ob
 }
 
 // Neither the CLI nor a HelmChart waits for readiness, so the same work means that a HelmRelease does not either.
-const unawaitedReleasesOf: typeof helmChartsOf = async (stage, chart) => {
+export const unawaitedReleasesOf: typeof helmChartsOf = async (stage, chart) => {
   const resource = await helmReleasesOf(stage, chart);
   const noWait = { install: { disableWait: true }, upgrade: { disableWait: true } };
   return (namespace, values) => resource(namespace, values, 'app', noWait);
@@ -118,8 +134,13 @@ export const contenders: Record<string, Contender> = {
   'Helm CLI': helmCli,
   'helmq, HelmChart': controller(startHelmq, inlineChartsOf),
   'helmq, HelmRelease': controller(startHelmq, unawaitedReleasesOf),
+  archive: controller(startArchive, unawaitedReleasesOf),
+  'archive, 300 MiB': controller((...given) => startArchive(...given, '--memory-limit-mib=300'), unawaitedReleasesOf),
   ...(baseline && {
-    'baseline, HelmRelease': controller(startProgram.bind(null, `${baseline}/bin/helmq.js`), unawaitedReleasesOf),
+    'baseline, HelmRelease': controller(
+      start.bind(null, () => [process.execPath, `${baseline}/bin/helmq.js`]),
+      unawaitedReleasesOf,
+    ),
   }),
   ...(hasFlux && { Flux: controller(startFlux, unawaitedReleasesOf) }),
 };

@@ -1,4 +1,7 @@
 // Measures the synthesised functions on this machine, and prints the tables of docs/cost.md: `npm run bench:cost`.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readHeartbeat } from '../../lib/records/heartbeat.ts';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -19,25 +22,27 @@ const names = Array.from({ length: count }, (_, index) => `web-${index}`);
 
 /** What one function used while `work` ran, for each of `units` units of work. */
 async function measure(handler: keyof LocalStack['functions'], work: () => Promise<number>): Promise<Usage> {
-  const { invocations, lines, config } = stack.functions[handler];
+  const { invocations, lines } = stack.functions[handler];
   const { calls } = stack.aws;
-  const { holders } = stack.endpoint;
-  const [firstInvocation, firstLine, firstCall, firstRequest] = [invocations, lines, calls, holders].map(
-    (all) => all.length,
-  );
+  const requests = () => Object.values(stack.endpoints).flatMap(({ holders }) => holders.filter(isOurs)).length;
+  const isOurs = (role: string) => role === stack.roles[handler];
+  const [firstInvocation, firstLine, firstCall, firstRequest] = [
+    invocations.length,
+    lines.length,
+    calls.length,
+    requests(),
+  ];
   const units = await work();
   const ours = invocations.slice(firstInvocation);
   const total = (part: (invocation: Invocation) => number) => ours.reduce((sum, each) => sum + part(each), 0) / units;
-  const isOurs = (role: string) => role === stack.roles[handler];
   return {
-    memoryMib: config.memoryMib,
     invocations: ours.length / units,
     cpuMs: total(({ cpuMs }) => cpuMs),
     wallMs: total(({ durationMs, initMs = 0 }) => durationMs + initMs),
     peakMemoryMib: Math.max(...ours.map(({ peakMemoryMib }) => peakMemoryMib)),
     sqsCalls:
       calls.slice(firstCall).filter(({ role, action }) => isOurs(role) && action.startsWith('sqs:')).length / units,
-    apiRequests: holders.slice(firstRequest).filter(isOurs).length / units,
+    apiRequests: (requests() - firstRequest) / units,
     logBytes: Buffer.byteLength(lines.slice(firstLine).join('\n')) / units,
   };
 }
@@ -65,14 +70,21 @@ async function watched<T>(work: () => Promise<T>) {
 
 async function measureAll() {
   await cluster.start();
-  await stack.deploy(cluster, {
-    cluster: 'demo',
-    minInterval: '1s',
-    watches: writeWatches(folder, { App: { chart } }),
-  });
+  // One control plane stands for every cluster of the fleet.
+  const fleet = Object.fromEntries(Array.from({ length: 50 }, (_, index) => [`c${index}`, cluster]));
+  const watches = writeWatches(folder, { App: { chart } });
+  await stack.deploy(fleet, { clusters: Object.keys(fleet).join(), minInterval: '1s', watches });
+  const entries = stack.parameters;
+  const serve = async (clusters: number) => {
+    stack.parameters = entries.slice(0, clusters);
+    for (const each of Object.values(stack.functions)) await each.stop();
+  };
+  await serve(1);
+  const { name: first } = JSON.parse(entries[0]);
   await stack.initialise();
+  await serve(1);
   const key = { type: 'helmcharts.helm.cattle.io', namespace: 'default', name: 'absent' };
-  const body = formatMessage({ type: 'work', key });
+  const body = formatMessage({ type: 'work', cluster: first, key });
   const idle = async () => (await stack.functions.reconcile.invoke({ Records: [{ body }] }), 1);
   const coldStart = await measure('reconcile', idle);
   stack.poll(1);
@@ -87,7 +99,12 @@ async function measureAll() {
     const sweep = await measure('reconcile', async () => {
       const key = await cluster.keyOf(tenObjects);
       for (let turn = 0; turn < count; turn++) {
-        await stack.queues.work.send({ type: 'work', key, dueAt: (await cluster.record(tenObjects)).dueAt });
+        await stack.queues.work.send({
+          type: 'work',
+          cluster: first,
+          key,
+          dueAt: (await cluster.record(tenObjects)).dueAt,
+        });
         await drained();
       }
       return count;
@@ -105,21 +122,45 @@ async function measureAll() {
     await drained();
     return { install, upgrade, sweep, poll };
   });
-  await copySettledRelease(cluster, 1000);
+  await copySettledRelease(cluster, 50 - (await cluster.records.list()).length);
 
-  const warmRun = async (handler: 'watch' | 'deadLetters') => {
-    await stack.functions[handler].invoke({}, 20_000);
+  const warm = async (handler: 'watch' | 'deadLetters') => {
+    await stack.functions[handler].invoke();
     return measure(handler, async () => (await stack.functions[handler].invoke(), 1));
   };
-  return {
-    coldStart,
-    install,
-    upgrade,
-    sweep,
-    poll,
-    watcher: await warmRun('watch'),
-    deadLetters: await warmRun('deadLetters'),
+  const firstMinute = async (clusters: number) => {
+    await serve(clusters);
+    const startedAt = stack.functions.watch.lines.length;
+    const usage = await measure('watch', async () => (await stack.functions.watch.invoke({}, 70_000), 1));
+    const lines = stack.functions.watch.lines.slice(startedAt).map((line) => JSON.parse(line));
+    assert.partialDeepStrictEqual(
+      lines.findLast((line) => line._aws),
+      { Releases: clusters * 50, SilentClusters: 0 },
+    );
+    return usage;
   };
+  const leaving = async () => {
+    const before = (await readHeartbeat(cluster.records))?.at;
+    return watched(async () => {
+      await eventually(async () => (await readHeartbeat(cluster.records))?.at !== before);
+      await sleep(10_000);
+      return warm('watch');
+    });
+  };
+  const deadLetters = await warm('deadLetters');
+  const { environment } = stack.functions.watch.config;
+  const continuous = environment.HELMQ_DEPLOYMENT;
+  environment.HELMQ_DEPLOYMENT = JSON.stringify({ ...JSON.parse(continuous), looksOnce: true });
+  const look = await warm('watch');
+  environment.HELMQ_DEPLOYMENT = continuous;
+  const watcher20 = await firstMinute(20);
+  const [leave, deadLetters20] = [await leaving(), await warm('deadLetters')];
+  const sockets = () => Object.values(stack.endpoints).reduce((sum, endpoint) => sum + endpoint.sockets.size, 0);
+  let mostSockets = 0;
+  const counting = setInterval(() => (mostSockets = Math.max(mostSockets, sockets())), 500);
+  const watcher50 = await firstMinute(50).finally(() => clearInterval(counting));
+  console.log(`The watcher of 50 clusters had ${mostSockets} connections to them at most.`);
+  return { coldStart, install, upgrade, sweep, poll, look, leave, watcher20, watcher50, deadLetters, deadLetters20 };
 }
 
 function printTable(rows: unknown[][]) {
@@ -131,7 +172,9 @@ try {
   const usage = await measureAll();
   const titles = {
     ...{ coldStart: 'Cold start, with nothing to do', install: 'Install', upgrade: 'Upgrade' },
-    ...{ sweep: 'Sweep', poll: 'Poll', watcher: 'Watcher run, at 1,000 releases', deadLetters: 'Dead-letter pass' },
+    ...{ sweep: 'Sweep', poll: 'Poll', look: 'Watcher: one look at 1 cluster', leave: 'Watcher: a run that leaves' },
+    ...{ watcher20: 'Watcher: first minute, 20 clusters', watcher50: 'Watcher: first minute, 50 clusters' },
+    ...{ deadLetters: 'Dead-letter pass, 1 cluster', deadLetters20: 'Dead-letter pass, 20 clusters' },
   };
   console.log(`${cpus().length} x ${cpus()[0].model}, load ${loadavg()[1].toFixed(1)}\n`);
   printTable([
@@ -144,11 +187,17 @@ try {
       Math.round(used.logBytes),
     ]),
   ]);
-  // The last is for docs/performance.md.
-  const sizes = [10, 100, 1000, 10_000];
-  const costs = sizes.map((releases) => monthlyCosts(usage, releases));
+  const shapes = {
+    '1 cluster of 50 releases, once a minute, no dashboard': { clusters: 1, releases: 50, isFrugal: true },
+    '1 of 50': { clusters: 1, releases: 50 },
+    '1 of 1,000': { clusters: 1, releases: 1000 },
+    '20 of 50': { clusters: 20, releases: 1000 },
+    // For docs/performance.md.
+    '1 of 10,000': { clusters: 1, releases: 10_000 },
+  };
+  const costs = Object.values(shapes).map((shape) => monthlyCosts(usage, shape));
   printTable([
-    ['US dollars a month', ...sizes.map((size) => `${size.toLocaleString('en')} releases`)],
+    ['US dollars a month', ...Object.keys(shapes)],
     ...Object.keys(costs[0]).map((item) => [item, ...costs.map((cost) => cost[item].toFixed(2))]),
   ]);
 } finally {

@@ -11,6 +11,8 @@ import { soak } from './soak.ts';
 import type { BenchOptions } from './stage.ts';
 import { podinfo, scale, small } from './throughput.ts';
 import { watcher } from './watcher.ts';
+import { footprint } from './footprint.ts';
+import { frozen } from './frozen.ts';
 
 /** One that cannot run says what it lacks. */
 type Scenario = (options: BenchOptions) => Promise<Results> | string;
@@ -30,7 +32,9 @@ const scenarios: Record<string, Scenario> = {
   idle,
   scale,
   watcher,
+  footprint,
   lambda,
+  frozen,
   soak,
 };
 

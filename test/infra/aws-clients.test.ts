@@ -12,6 +12,7 @@ import { startGateway } from '../support/aws/gateway.ts';
 import { credentialsOf } from '../support/aws/iam.ts';
 import { brokenLimits } from '../support/aws/sqs-limits.ts';
 import { basic } from '../support/chart-servers.ts';
+import { ecrLoginOf } from '../../lib/hosts/lambda/member.ts';
 
 const aws = await startGateway();
 after(() => aws.stop());
@@ -30,10 +31,14 @@ const { formatNotice } = await import('../../lib/aws/notices.ts');
 
 const minute = 60_000;
 const eks = { name: 'demo', stsHost: 'sts.eu-west-1.amazonaws.com' };
-const hostFor = (cluster) => {
+const hostFor = (cluster, more = {}) => {
   const queues = { queueUrl: `${aws.url}/0/work`, deadLetterUrl: `${aws.url}/0/dead` };
   const log = { info() {}, warn() {}, error() {} };
-  return lambdaHost({ name: 'demo', cluster, queues, topicArn: '', mayPullFromEcr: false, options: {} }, log);
+  const host = lambdaHost(
+    { name: 'demo', cluster, queues, topicArn: '', mayPullFromEcr: false, options: {}, ...more },
+    log,
+  );
+  return { services: async () => (await host.member(undefined)).services() };
 };
 
 test('the EKS token passes the verifier, for its own cluster and for 15 minutes', async () => {
@@ -97,6 +102,27 @@ test('a cluster that cannot be used is named, with the cause and without the sec
   await assert.rejects(hostFor({ eks }).services(), /the EKS cluster demo: it is CREATING, and has no endpoint/);
 });
 
+test("in a fleet, a kubeconfig can name no program and no file of the function's", async () => {
+  for (const user of ['tokenFile: /proc/self/environ', 'exec: {command: env}']) {
+    aws.answers.GetSecretValue = () => ({ SecretString: kubeconfig('one').replace('token: one', user) });
+    const inFleet = hostFor({ kubeconfigSecret: 'k3s' }, { clustersPath: '/helmq' });
+    await assert.rejects(inFleet.services(), /the kubeconfig has (tokenFile|exec), but must hold its token/);
+  }
+});
+
+test('a secret is read in its own region', async () => {
+  aws.answers.GetSecretValue = () => ({ SecretString: kubeconfig('one') });
+  const arn = 'arn:aws:secretsmanager:ap-south-1:111122223333:secret:edge-Ab12Cd';
+  for (const [kubeconfigSecret, ...asked] of [
+    [arn, 'ap-south-1', arn],
+    ['us-west-2:edge-config', 'us-west-2', 'edge-config'],
+    ['edge', 'eu-west-1', 'edge'],
+  ]) {
+    await hostFor({ kubeconfigSecret }).services();
+    assert.deepEqual([aws.calls.at(-1).region, aws.calls.at(-1).input.SecretId], asked);
+  }
+});
+
 const registry = '111122223333.dkr.ecr.ap-south-1.amazonaws.com';
 
 test("the ECR login comes from the registry's own region", async () => {
@@ -104,6 +130,20 @@ test("the ECR login comes from the registry's own region", async () => {
   const login = await loginFor(registry, { awsLogin: true }, withheldFromTenants(ecrLogin, parseSettings({})));
   assert.equal(login.authorization, basic('AWS', 'pass:word'));
   assert.deepEqual([aws.calls.at(-1).action, aws.calls.at(-1).region], ['ecr:GetAuthorizationToken', 'ap-south-1']);
+});
+
+test("a cluster gets the login only for its own repositories, and not for another cluster's", async () => {
+  const arns = ['team-a/web', 'cache/*'].map((name) => `arn:aws:ecr:ap-south-1:111122223333:repository/${name}`);
+  const login = ecrLoginOf({ mayPullFromEcr: arns });
+  for (const repository of ['team-a/web', 'cache/library/web'])
+    assert.equal((await login(registry, repository)).username, 'AWS');
+  for (const [host, repository] of [
+    [registry, 'team-b/web'],
+    [registry, 'team-a/web2'],
+    [registry.replace('1111', '9999'), 'team-a/web'],
+  ]) {
+    await assert.rejects(login(host, repository), { kind: 'Permanent', message: /may not pull from/ });
+  }
 });
 
 test('tenants never get the ECR login, and are told why', async () => {

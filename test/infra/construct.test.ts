@@ -1,36 +1,17 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { App, Duration, Stack, Validations } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import { Topic } from 'aws-cdk-lib/aws-sns';
-import { AwsSolutionsChecks } from 'cdk-nag';
 import { Helmq } from '../../infra/helmq.ts';
 import { propNames } from '../../infra/plan.ts';
 import { HelmqStack } from '../../infra/stack.ts';
 import { marginMs } from '../../lib/hosts/invocation.ts';
 import { settingsSchema } from '../../lib/settings/settings.ts';
-import { grantsIn } from '../support/aws/iam.ts';
-import { resolved, resourcesOf } from '../support/aws/template.ts';
+import { newApp, synthesised } from '../support/aws/synthesised.ts';
+import { resourcesOf } from '../support/aws/template.ts';
 import { echoChart } from '../support/charts.ts';
 import { scratchFolder, writeWatches } from '../support/operators.ts';
-
-// With no stack to bundle for, the CDK builds no asset.
-const newApp = (context = {}) =>
-  new App({ outdir: scratchFolder(), context: { 'aws:cdk:bundling-stacks': [], ...context } });
-
-/** Synthesises the app's stack under cdk-nag, which throws on a finding. */
-function synthesised(context, extend = (stack) => stack) {
-  const app = newApp(context);
-  Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
-  extend(new HelmqStack(app));
-  const [{ template, stackName, messages }] = app.synth().stacks;
-  const filled = resolved(template);
-  const all = (type) => resourcesOf(filled, `AWS::${type}`).map(({ Properties }) => Properties);
-  const fn = (handler) => all('Lambda::Function').find(({ Handler }) => Handler === `index.${handler}`);
-  const deployment = JSON.parse(fn('reconcile').Environment.Variables.HELMQ_DEPLOYMENT);
-  const warnings = messages.filter(({ level }) => level === 'warning').map(({ entry }) => entry.data);
-  return { template: filled, stackName, all, fn, deployment, warnings, grants: grantsIn(filled) };
-}
 
 const demo = synthesised({ cluster: 'demo' });
 
@@ -46,10 +27,10 @@ test('both queues are encrypted and TLS-only, and dead letters stay for 14 days'
   assert.deepEqual(denials, Array(2).fill(['Deny', { Bool: { 'aws:SecureTransport': 'false' } }]));
 });
 
-test('the reconcile function takes one message at a time, 50 at once, and may feed its own queue', () => {
+test('the reconcile function takes one message at a time, 6 at once, and may feed its own queue', () => {
   const [{ BatchSize, FunctionResponseTypes, ScalingConfig }] = demo.all('Lambda::EventSourceMapping');
   assert.deepEqual([BatchSize, FunctionResponseTypes], [1, ['ReportBatchItemFailures']]);
-  assert.deepEqual(ScalingConfig, { MaximumConcurrency: 50 });
+  assert.deepEqual(ScalingConfig, { MaximumConcurrency: 6 });
   const { RecursiveLoop, Layers, Runtime } = demo.fn('reconcile');
   assert.deepEqual([RecursiveLoop, Layers.length, Runtime], ['Allow', 1, 'nodejs24.x']);
 });
@@ -67,7 +48,7 @@ test("the watcher's runs overlap, and nothing runs before the cluster is initial
   }
 });
 
-test('IAM names every action and resource, and each role has its own log group and access entry', () => {
+test('IAM names every action and resource, and each role has its own log group', () => {
   assert.deepEqual(
     demo.grants.filter(({ action, resource }) => `${action}${resource}`.includes('*')),
     [],
@@ -78,9 +59,35 @@ test('IAM names every action and resource, and each role has its own log group a
       logs.map(({ resource }) => resource.split(':').at(-1)),
       Array(2).fill(LoggingConfig.LogGroup),
     );
-    assert.equal(demo.all('EKS::AccessEntry').find(({ PrincipalArn }) => PrincipalArn === Role).ClusterName, 'demo');
   }
   assert.deepEqual(demo.warnings, []);
+});
+
+test('only the workers administer the cluster, and Init does not enter it', () => {
+  const policiesOf = (handler) =>
+    demo
+      .all('EKS::AccessEntry')
+      .filter(({ PrincipalArn, ClusterName }) => PrincipalArn === demo.fn(handler).Role && ClusterName === 'demo')
+      .flatMap(({ AccessPolicies }) => AccessPolicies)
+      .map(({ PolicyArn, AccessScope }) => `${PolicyArn.split('/')[1]} ${AccessScope.Namespaces ?? 'everywhere'}`);
+  const looking = ['AmazonEKSAdminViewPolicy everywhere', 'AmazonEKSClusterAdminPolicy helmq-system'];
+  assert.deepEqual(['reconcile', 'watch', 'deadLetters', 'init'].map(policiesOf), [
+    ['AmazonEKSClusterAdminPolicy everywhere'],
+    looking,
+    looking,
+    [],
+  ]);
+});
+
+test("the topic has a key that alarms may use, and a timeout falls within its alarm's periods", () => {
+  const [{ KeyPolicy }] = demo.all('KMS::Key');
+  assert.match(demo.all('SNS::Topic')[0].KmsMasterKeyId, /TopicKey/);
+  assert.ok(KeyPolicy.Statement.some(({ Principal }) => Principal.Service === 'cloudwatch.amazonaws.com'));
+  const errors = demo.all('CloudWatch::Alarm').find(({ AlarmName }) => AlarmName.endsWith('FunctionErrors'));
+  assert.deepEqual(
+    [errors.DatapointsToAlarm, (errors.EvaluationPeriods - 1) * 300 >= demo.fn('watch').Timeout],
+    [1, true],
+  );
 });
 
 test('five alarms may publish to the topic, a silent watcher sets one off, and there is one dashboard', () => {
@@ -103,9 +110,14 @@ test('five alarms may publish to the topic, a silent watcher sets one off, and t
 });
 
 test('a kubeconfig, a VPC, ECR and the rest are context keys too', () => {
-  const { stackName, all, fn, deployment, grants, warnings } = synthesised({
+  const { template, stackName, all, fn, deployment, grants, warnings } = synthesised({
     ...{ kubeconfigSecret: 'prod/k3s-config', vpc: 'vpc-0123abcd', vpcSubnets: 'subnet-0123abcd, subnet-4567abcd' },
-    ...{ securityGroups: 'sg-0123abcd', ecrRepositories: 'charts/web', email: 'team@example.com', timeout: '10m' },
+    ...{
+      securityGroups: 'sg-0123abcd',
+      ecrRepositories: 'charts/web,cache/*',
+      email: 'team@example.com',
+      timeout: '10m',
+    },
     ...{ concurrency: '200', architecture: 'arm64', useHelm3Defaults: 'true', 'transient-attempts': '3' },
     watches: writeWatches(scratchFolder(), { Echo: { chart: echoChart, overrideValues: { a: '$UNSET' } } }),
   });
@@ -116,7 +128,9 @@ test('a kubeconfig, a VPC, ECR and the rest are context keys too', () => {
     transientAttempts: 3,
     watches: 'watches/watches.yaml',
   });
-  for (const { VpcConfig, Architectures } of all('Lambda::Function')) {
+  assert.equal(fn('init').VpcConfig, undefined);
+  assert.match(resourcesOf(template, 'Custom::HelmqInit')[0].Properties.Network, /subnet-4567abcd sg-0123abcd$/);
+  for (const { VpcConfig, Architectures } of ['reconcile', 'watch', 'deadLetters'].map(fn)) {
     assert.deepEqual(VpcConfig, {
       SecurityGroupIds: ['sg-0123abcd'],
       SubnetIds: ['subnet-0123abcd', 'subnet-4567abcd'],
@@ -126,7 +140,9 @@ test('a kubeconfig, a VPC, ECR and the rest are context keys too', () => {
   assert.deepEqual([fn('reconcile').Timeout, all('EKS::AccessEntry'), all('SNS::Subscription').length], [600, [], 1]);
   const resourceOf = (name) => grants.find(({ action }) => action === name).resource;
   assert.match(resourceOf('secretsmanager:GetSecretValue'), /:secret:prod\/k3s-config-\?{6}$/);
-  assert.match(resourceOf('ecr:BatchGetImage'), /:repository\/charts\/web$/);
+  for (const action of ['BatchGetImage', 'BatchImportUpstreamImage', 'CreateRepository']) {
+    assert.match(resourceOf(`ecr:${action}`), /:repository\/(charts\/web|cache\/\*)$/);
+  }
   for (const { action } of grants.filter(({ resource }) => resource === '*')) {
     assert.match(action, /^ec2:|^ecr:GetAuthorizationToken$/);
   }
@@ -134,7 +150,7 @@ test('a kubeconfig, a VPC, ECR and the rest are context keys too', () => {
   assert.match(warnings[0], /Echo read \$UNSET, which the environment prop does not set/);
 });
 
-test('with other receivers, the watcher alone may read their secret and publish', () => {
+test('with other receivers, no worker may read their secret or publish', () => {
   const topic = 'arn:aws:sns:eu-west-1:111122223333:pager';
   const eventsAddr = 'http://flux.example.internal/';
   const { deployment, grants, fn } = synthesised({
@@ -147,15 +163,13 @@ test('with other receivers, the watcher alone may read their secret and publish'
     [deployment.notify, deployment.eventsAddr],
     [{ secret: 'helmq/urls', topicArns: [topic] }, eventsAddr],
   );
-  const telling = grants.filter(({ action }) => /^(sns|secretsmanager):/.test(action));
-  assert.deepEqual(
-    telling.filter(({ role }) => !fn('watch').Role.endsWith(role)),
-    [],
-  );
-  assert.deepEqual(
-    telling.map(({ resource }) => resource.replace(/.*:secret:/, '')).sort(),
-    [deployment.topicArn, topic, 'helmq/urls-??????'].sort(),
-  );
+  const telling = (handler) =>
+    grants
+      .filter(({ action, role }) => /^(sns|secretsmanager):/.test(action) && fn(handler).Role.endsWith(role))
+      .map(({ resource }) => resource.replace(/.*:secret:/, ''))
+      .sort();
+  const all = [deployment.topicArn, topic, 'helmq/urls-??????'].sort();
+  assert.deepEqual(['watch', 'deadLetters', 'reconcile', 'init'].map(telling), [all, all, [], []]);
 });
 
 test('cdk-nag would stop a finding that is not acknowledged', (t) => {
@@ -168,7 +182,7 @@ test('cdk-nag would stop a finding that is not acknowledged', (t) => {
 
 test('a bad prop is refused by name', () => {
   for (const [props, message] of [
-    [{ cluster: undefined }, /give either cluster, for EKS, or kubeconfigSecret/],
+    [{ kubeconfigSecret: { secretArn: '' } }, /give either cluster, for EKS, or kubeconfigSecret/],
     [{ cluster: 'arn:aws:eks:eu-west-1:111122223333:cluster/demo' }, /cluster: must be a name/],
     [{ kubeconfigSecret: 'k3s' }, /kubeconfigSecret: must be an ISecret/],
     [{ concurency: 3 }, /Unrecognized key: "concurency"/],

@@ -71,7 +71,7 @@ const pathOf = (url: string) => new URL(url).pathname;
 const assembly = join(folder, 'cdk.out');
 
 test('cdk deploy creates the queues, the functions and what joins them', async (t) => {
-  await synthesise(assembly, { cluster: 'demo' });
+  await synthesise(assembly, { cluster: 'demo', clusters: 'second,secret:edge' });
   await cdkOnMoto('bootstrap', '--app', assembly);
   await cdkOnMoto('deploy', '--app', assembly, '--require-approval=never');
   assert.match(await describeStack(), /CREATE_COMPLETE/);
@@ -94,10 +94,13 @@ test('cdk deploy creates the queues, the functions and what joins them', async (
     [pathOf(QueueUrl), pathOf(DeadLetterUrl), TopicArn],
   );
 
+  const { Parameters } = await ask('ssm', '/', 'AmazonSSM.GetParametersByPath', { Path: deployment.clustersPath });
+  assert.deepEqual(Parameters.map(({ Value }: Obj) => JSON.parse(Value).name).sort(), ['edge', 'second']);
+
   const [mapping] = (await ask('lambda', '/2015-03-31/event-source-mappings/')).EventSourceMappings;
   assert.deepEqual(
     [mapping.EventSourceArn, mapping.FunctionArn, mapping.BatchSize, mapping.ScalingConfig],
-    [work.QueueArn, reconcile.FunctionArn, 1, { MaximumConcurrency: 50 }],
+    [work.QueueArn, reconcile.FunctionArn, 1, { MaximumConcurrency: 6 }],
   );
   const { Rules } = await ask('events', '/', 'AWSEvents.ListRules');
   assert.deepEqual(

@@ -29,7 +29,7 @@ describe('in Lambda', () => {
 
   test('while the secret cannot be used, doctor says why, and the topics and Flux are told of each release', async () => {
     stack.aws.answers.GetSecretValue = () => ({ SecretString: '\n' });
-    stack.schedule('watch');
+    void stack.functions.watch.invoke({}, 60_000);
     for (const name of names)
       await cluster.apply(helmChart('default', name, { 'templates/a.yaml': '{{ fail "no good" }}' }));
     const chart = fromRepository(await cluster.apply(helmRepository('default', 'charts', 'http://127.0.0.1:1')), 'app');
@@ -66,6 +66,8 @@ describe('in Lambda', () => {
 
   test('releases that failed in separate invocations make one message, though runs overlap and a receiver hangs', async () => {
     stack.aws.answers.GetSecretValue = () => ({ SecretString: `${hanging.url}\n${slack.url}\n` });
+    // Its run would take the new secret up only after a minute.
+    await stack.functions.watch.stop();
     const runs = await Promise.all([1, 2].map(() => stack.functions.watch.invoke({}, 16_000)));
     assert.deepEqual(
       runs.map(({ outcome }) => outcome),
@@ -84,14 +86,13 @@ describe('in Lambda', () => {
 
   test('a later run tries the other receiver again, and repeats nothing', async () => {
     hanging.status = 200;
-    // The next run of the first schedule may be most of a minute away.
     stack.schedule('watch');
     await eventually(() => hanging.accepted.length > 0);
     assert.deepEqual([...slack.accepted, ...hanging.accepted].map(summaryOf), Array(2).fill('failing a b c d'));
     assert.deepEqual([published(true).length, published(false).length], [4, 4]);
   });
 
-  test('only the watcher reads the secret, every call was allowed, and nothing shows a URL', async () => {
+  test('no worker reads the secret, every call was allowed, and nothing shows a URL', async () => {
     const readers = stack.aws.calls.filter(({ operation }) => operation === 'GetSecretValue').map(({ role }) => role);
     assert.deepEqual(new Set(readers), new Set([stack.roles.watch]));
     assert.deepEqual(

@@ -13,6 +13,7 @@ import { scratchFolder, writeFiles } from '../support/operators.ts';
 import { testPoison } from '../support/poison-suite.ts';
 import { poisonLimits } from '../support/poison.ts';
 import { commandsOn } from '../support/commands.ts';
+import { readHeartbeat } from '../../lib/records/heartbeat.ts';
 
 const stack = new LocalStack();
 after(() => stack.stop());
@@ -20,7 +21,8 @@ const cluster = useCluster(false);
 const startedAt = Date.now();
 
 const refusedCalls = () => stack.aws.calls.flatMap(({ refusal }) => refusal ?? []);
-const noticesOf = (name: string) => stack.aws.notices().filter(({ release }) => release.endsWith(`/${name}`));
+const releaseNotices = () => stack.aws.notices().filter(({ release }) => release);
+const noticesOf = (name: string) => releaseNotices().filter(({ release }) => release.endsWith(`/${name}`));
 const logOf = (handler: string): Obj[] => stack.functions[handler].lines.map((line: string) => JSON.parse(line));
 const metricsOf = (handler: string) => logOf(handler).filter((line) => line._aws);
 
@@ -50,9 +52,40 @@ describe('in Lambda', () => {
     const [{ id }] = resourcesOf(stack.template, 'Custom::HelmqInit');
     assert.deepEqual(await answer, {
       ...{ method: 'PUT', contentType: undefined, Status: 'SUCCESS', StackId: 'stack', RequestId: 'request' },
-      ...{ LogicalResourceId: id, PhysicalResourceId: id },
+      ...{ LogicalResourceId: id, PhysicalResourceId: id, Data: { Unreachable: 'none' } },
     });
     assert.deepEqual(await cluster.records.list(), []);
+  });
+
+  test('a cluster that is down fails no update and no rollback, but a change of network that cuts it off does', async () => {
+    const update = { RequestType: 'Update', PhysicalResourceId: 'first' };
+    const moved = { ...update, OldResourceProperties: { Network: 'subnet-1' } };
+    stack.endpoint.isDown = true;
+    const answers = [await stack.initialise(update, 6000), await stack.initialise(moved, 6000)];
+    stack.stackStatus = 'UPDATE_ROLLBACK_IN_PROGRESS';
+    answers.push(await stack.initialise(moved, 6000));
+    stack.endpoint.isDown = false;
+    assert.deepEqual(
+      answers.map(({ Status }) => Status),
+      ['SUCCESS', 'FAILED', 'SUCCESS'],
+    );
+    assert.deepEqual(
+      [answers[0].Data.Unreachable, answers[1].Reason],
+      ['demo: the cluster is down', 'helmq init failed: demo: the cluster is down'],
+    );
+  });
+
+  test('a cluster that stays down gets one notice, and one when it is back', async () => {
+    stack.endpoint.isDown = true;
+    for (let pass = 0; pass < 3; pass++) await stack.functions.deadLetters.invoke();
+    stack.endpoint.isDown = false;
+    for (let pass = 0; pass < 2; pass++) await stack.functions.deadLetters.invoke();
+    const [away, back, ...others] = stack.aws.notices();
+    assert.deepEqual(
+      [away.subject, back.subject, others],
+      ['helmq: Cluster demo is unreachable', 'helmq: Cluster demo is reachable again', []],
+    );
+    assert.match(away.text, /the cluster is down/);
   });
 
   test('while no worker answers, the watcher asks how long the queue is', async () => {
@@ -68,7 +101,7 @@ describe('in Lambda', () => {
 
   testPoison(cluster, {
     queues: () => stack.queues,
-    notices: () => stack.aws.notices().map(({ event, release }) => `${event} ${release.split('/').at(-1)}`),
+    notices: () => releaseNotices().map(({ event, release }) => `${event} ${release.split('/').at(-1)}`),
   });
 
   test('a notice names the release and its cause', () => {
@@ -164,12 +197,14 @@ describe('in Lambda', () => {
     assert.ok(metricsOf('reconcile').some((line) => line.UnhandledMessages === 1));
   });
 
-  test('every line is JSON, and each of a pass names its release and its request', () => {
+  test('every line is JSON, and each of a pass names its cluster, its release and its request', () => {
     for (const handler of Object.keys(stack.functions)) logOf(handler);
-    const lines = logOf('reconcile').filter((line) => !line._aws && !/garbled/.test(line.message));
+    const lines = logOf('reconcile').filter(
+      (line) => !line._aws && !/garbled|^(namespace|customresourcedefinition)\//.test(line.message),
+    );
     assert.ok(lines.length > 40);
     assert.deepEqual(
-      lines.filter((line) => !line.release || !line.function_request_id),
+      lines.filter((line) => !line.release || !line.function_request_id || line.cluster !== 'demo'),
       [],
     );
   });
@@ -191,6 +226,12 @@ describe('in Lambda', () => {
     assert.equal(watched.filter((metric) => emitted.includes(metric)).length, 3);
   });
 
+  test('a run of the watcher leaves while the last one has long to go', async () => {
+    const { run } = (await readHeartbeat(cluster.records))!;
+    const { outcome } = await stack.functions.watch.invoke();
+    assert.deepEqual([outcome, (await readHeartbeat(cluster.records))!.run], ['response', run]);
+  });
+
   test('a warm sandbox does not look for the cluster again', () => {
     const { invocations, sandboxes } = stack.functions.reconcile;
     const lookups = stack.aws.calls.filter((call) => call.role === stack.roles.reconcile && /^eks:/.test(call.action));
@@ -200,9 +241,13 @@ describe('in Lambda', () => {
   });
 
   test('helmq and Helm got in with valid EKS tokens of roles that have access entries', () => {
-    const expected = [...Object.values(stack.roles).map((role) => `${role} helmq`), `${stack.roles.reconcile} Helm`];
+    const { init, ...entering } = stack.roles;
+    const expected = [...Object.values(entering).map((role) => `${role} helmq`), `${stack.roles.reconcile} Helm`];
     assert.deepEqual(stack.endpoint.admitted, new Set(expected));
-    assert.deepEqual(stack.endpoint.refusals, []);
+    assert.deepEqual(
+      [stack.endpoint.refusals, stack.endpoint.requests.filter(({ status }) => status === 403)],
+      [[], []],
+    );
   });
 
   test("every call was allowed by its role's policy, and was within SQS's limits", () => {
@@ -236,10 +281,10 @@ describe('in Lambda', () => {
   test('an update keeps the resource, and a deletion does not touch the cluster', async () => {
     const updated = await stack.initialise({ RequestType: 'Update', PhysicalResourceId: 'first' });
     assert.deepEqual([updated.Status, updated.PhysicalResourceId], ['SUCCESS', 'first']);
-    await stack.functions.init.stop();
-    stack.endpoint.admitted.clear();
+    const asked = () => stack.aws.calls.filter(({ role }) => role === stack.roles.init).length;
+    const before = asked();
     assert.equal((await stack.initialise({ RequestType: 'Delete', PhysicalResourceId: 'first' })).Status, 'SUCCESS');
-    assert.ok(!stack.endpoint.admitted.has(`${stack.roles.init} helmq`));
+    assert.equal(asked(), before);
   });
 
   test('in these sandboxes only /tmp is writable, and the layer holds the pinned tools', async () => {

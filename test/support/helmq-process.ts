@@ -1,10 +1,14 @@
-import { spawn } from 'node:child_process';
+import { spawn, type SpawnOptionsWithoutStdio } from 'node:child_process';
 import { once } from 'node:events';
 import { eventually, helmqBin } from './cluster.ts';
 
 /** Starts a helmq command that stays up. `output` has both of its streams so far. */
 export function startHelmq(args: string[], env: NodeJS.ProcessEnv = {}, program = helmqBin) {
-  const child = spawn(process.execPath, [program, ...args], { env: { ...process.env, ...env } });
+  return startProgram(process.execPath, [program, ...args], { env: { ...process.env, ...env } });
+}
+
+export function startProgram(program: string, args: string[], options: SpawnOptionsWithoutStdio = {}) {
+  const child = spawn(program, args, options);
   const started = {
     pid: child.pid!,
     output: '',
@@ -12,9 +16,12 @@ export function startHelmq(args: string[], env: NodeJS.ProcessEnv = {}, program 
     ended: once(child, 'close').then(([code]) => code),
     /** Resolves with the first group of the pattern, or else its whole match. */
     async printed(pattern: RegExp) {
-      await eventually(() => pattern.test(started.output) || child.exitCode !== null, 300_000);
+      await eventually(
+        () => pattern.test(started.output) || child.exitCode !== null,
+        Number(process.env.HELMQ_TEST_TIMEOUT ?? 300_000),
+      ).catch(() => {});
       const match = pattern.exec(started.output);
-      if (!match) throw new Error(`helmq ended without printing ${pattern}:\n${started.output}`);
+      if (!match) throw new Error(`helmq has not printed ${pattern}:\n${started.output}`);
       return match[1] ?? match[0];
     },
     stop(signal: NodeJS.Signals = 'SIGINT') {

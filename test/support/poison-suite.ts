@@ -5,11 +5,14 @@ import { browse } from '../../lib/queue/browse.ts';
 import { type Queues, sqsClientFor } from '../../lib/queue/queues.ts';
 import { eventually, type Obj, type TestCluster } from './cluster.ts';
 import { healthyReleases, poisonReleases } from './poison.ts';
+import { formatMessage } from '../../lib/queue/messages.ts';
 
 interface Helmq {
   queues(): Queues;
   /** Each as `event name`. */
   notices(): string[];
+  /** The cluster's name, where others share the queues. */
+  name?: string;
 }
 
 /** The poison tests, for a helmq with `poisonLimits` and two workers, wherever it is hosted. */
@@ -20,7 +23,7 @@ export function testPoison(cluster: TestCluster, helmq: Helmq) {
   async function deadLetterQueue() {
     const messages: Obj[] = [];
     await browse(helmq.queues().deadLetters, (message) => (messages.push(message), 'keep'));
-    return messages;
+    return messages.filter(({ cluster }) => !helmq.name || cluster === helmq.name);
   }
 
   async function listedDeadLetters() {
@@ -63,10 +66,8 @@ export function testPoison(cluster: TestCluster, helmq: Helmq) {
   test('each is dead-lettered once, and a person is told once', async () => {
     assert.deepEqual(await listedDeadLetters(), names);
     await eventually(async () => assert.deepEqual((await deadLetterQueue()).map(({ key }) => key.name).sort(), names));
-    assert.deepEqual(
-      helmq.notices().sort(),
-      names.map((name) => `failing ${name}`),
-    );
+    const told = names.map((name) => `failing ${name}`);
+    await eventually(() => assert.deepEqual(helmq.notices().sort(), told));
   });
 
   test('a redrive tries again, and fails with the same cause', async () => {
@@ -80,7 +81,16 @@ export function testPoison(cluster: TestCluster, helmq: Helmq) {
   test('a fix heals each and clears its dead letter; only a garbled message stays', async () => {
     const { queueUrl } = helmq.queues().location;
     const sqs = sqsClientFor(new URL(queueUrl).origin);
-    await sqs.send(new SendMessageCommand({ QueueUrl: queueUrl, MessageBody: '{"v":1,"type":"work","key":' }));
+    // One that cannot be read belongs to no cluster, so in a fleet it is one of an unknown kind.
+    const unknownKind = formatMessage({
+      type: 'work',
+      cluster: helmq.name,
+      key: { type: 'a.b', namespace: '', name: 'c' },
+    });
+    const garbled = helmq.name
+      ? [unknownKind, 'the message names a kind that this helmq does not serve']
+      : ['{"v":1,"type":"work","key":', 'the message is not JSON'];
+    await sqs.send(new SendMessageCommand({ QueueUrl: queueUrl, MessageBody: garbled[0] }));
     sqs.destroy();
 
     for (const { fixed } of poisons) await cluster.apply(fixed);
@@ -88,9 +98,10 @@ export function testPoison(cluster: TestCluster, helmq: Helmq) {
     assert.deepEqual(await listedDeadLetters(), []);
     await eventually(async () => {
       const left = (await deadLetterQueue()).map(({ type, body, reason }) => [type, body, reason]);
-      assert.deepEqual(left, [['garbled', '{"v":1,"type":"work","key":', 'the message is not JSON']]);
+      assert.deepEqual(left, [['garbled', ...garbled]]);
     });
-    assert.equal(helmq.notices().filter((notice) => notice.startsWith('recovered ')).length, poisons.length);
+    const recovered = () => helmq.notices().filter((notice) => notice.startsWith('recovered '));
+    await eventually(() => assert.equal(recovered().length, poisons.length));
   });
 
   test('each can be deleted while it is poisoned, deployed or not', async () => {

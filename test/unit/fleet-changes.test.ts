@@ -7,8 +7,8 @@ import { clustersColumn } from '../../lib/cli/releases.ts';
 import { KubeError, Unreachable } from '../../lib/kube/error.ts';
 
 test("a cluster's result is the worst of its releases'", () => {
-  const refused = 'is unchanged: forbidden';
-  const unanswered = 'may or may not have been changed: no answer';
+  const refused = { outcome: 'is unchanged: forbidden' };
+  const unanswered = { outcome: 'may or may not have been changed: no answer', isInDoubt: true };
   for (const [change, result] of [
     [{}, 'nothing'],
     [{ changed: 2 }, 'done'],

@@ -41,5 +41,5 @@ metadata:
   labels:
     {{- merge (include "helmq.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
 spec:
-  {{- .Files.Get "alerts.yaml" | nindent 2 }}
+  {{- .Files.Get "alerts.yaml" | required "this copy of the chart lacks alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -112,6 +112,7 @@ async function serveUntilStopped(command: Command, options: RunOptions, log: Log
   // Nothing has been written yet.
   const fleet = await Promise.race([starting, stopped.then(() => undefined)]);
   if (!fleet) process.exit(0);
+  if (fleet.url && (init || contexts)) log.info('serving the health checks and the metrics', { listening: fleet.url });
   try {
     await Promise.race([stopped, fleet.ended]);
     log.info('stopping');

@@ -5,6 +5,7 @@ import { type Answer, faultOf } from './answers.ts';
 import { defaultClusterTimeoutMs, type FleetFlags } from './flags.ts';
 import { trackLeftovers } from './leftovers.ts';
 import { limitSilence } from './silence.ts';
+import { RecordStore } from '../../records/store.ts';
 
 /**
  * Does `work` on each cluster that the flags name, side by side, and gives the answers to `report`. A fault of one of
@@ -26,8 +27,9 @@ export async function askClusters<T>(
     try {
       const cluster = openCluster(command, context);
       opened.push(cluster);
-      cluster.gaveUp = limitSilence(cluster.kube, clusterTimeout ?? defaultClusterTimeoutMs);
-      return { cluster: context, value: await work(cluster) };
+      const { kube, gaveUp } = limitSilence(cluster.kube, clusterTimeout ?? defaultClusterTimeoutMs);
+      const records = new RecordStore(kube, cluster.records.namespace);
+      return { cluster: context, value: await work({ ...cluster, kube, records, gaveUp }) };
     } catch (error) {
       process.exitCode = 1;
       return { cluster: context, fault: faultOf(error) };

@@ -14,8 +14,8 @@ import { clusterColumn } from './rows.ts';
 export interface Change {
   /** How many releases. */
   changed: number;
-  /** The outcome of each release that could not be changed. */
-  refusals: string[];
+  /** Of the releases that could not be changed. */
+  refusals: Pick<Step, 'outcome' | 'isInDoubt'>[];
   /** The namespaces, or the cluster, that were changed as a whole. */
   scopes?: string[];
   missing: Missing[];
@@ -38,7 +38,7 @@ const styles: Record<Verdict['result'], Style> = {
 export function tally(steps: Step[]): Pick<Change, 'changed' | 'refusals'> {
   return {
     changed: steps.filter(({ event }) => event).length,
-    refusals: steps.flatMap(({ isRefused, outcome }) => (isRefused ? outcome : [])),
+    refusals: steps.filter(({ isRefused }) => isRefused),
   };
 }
 
@@ -51,11 +51,11 @@ export function failedWrite(error: unknown, mayHaveTakenOthers: boolean): unknow
 export function verdictOf({ cluster, value, fault }: Answer<Change>): Verdict {
   if (!value) return { cluster, result: fault?.isInDoubt ? 'doubt' : 'failed', detail: fault?.message ?? '' };
   const { changed, refusals, scopes = [], missing } = value;
-  const doubt = refusals.find((outcome) => outcome.startsWith('may or may not'));
+  const doubt = refusals.find(({ isInDoubt }) => isInDoubt);
   const done = [...scopes, ...(changed > 0 ? [counted(changed, 'release')] : [])];
   const details = [
     done.join(', '),
-    refusals.length > 0 && `${counted(refusals.length, 'release')} failed, and one ${doubt ?? refusals[0]}`,
+    refusals.length > 0 && `${counted(refusals.length, 'release')} failed, and one ${(doubt ?? refusals[0])?.outcome}`,
     ...missing.map(({ message }) => message),
   ];
   const detail = details.filter(Boolean).join('; ') || 'nothing to change';

@@ -9,11 +9,14 @@ import { reusedFor } from '../../util/reuse.ts';
 import type { Member } from '../host.ts';
 import { initialise } from '../init.ts';
 import { createServices, type Environment } from '../services.ts';
+import type { Settings } from '../../settings/settings.ts';
 
 export interface ClusterChoice {
   name?: string;
   /** Called until the cluster has been set up, since its kubeconfig may not be there yet. */
   connect(): Connection;
+  /** In place of the process's. */
+  settings?: Settings;
 }
 
 export interface Surroundings extends Omit<Environment, 'cluster' | 'connection' | 'refuseLoopback'> {
@@ -24,13 +27,13 @@ export interface Surroundings extends Omit<Environment, 'cluster' | 'connection'
 }
 
 export function memberOf(choice: ClusterChoice, { isFleet, init, shutdown, ...shared }: Surroundings): Member {
-  const { name: cluster } = choice;
+  const { name: cluster, settings = shared.settings } = choice;
   const log = cluster === undefined ? shared.log : logWith(shared.log, { cluster });
   const queues = queuesFrom(shared.queues, { cluster, isFleet });
   const setUp = async (): Promise<Services> => {
     const connection = choice.connect();
     const services = await createServices(
-      { ...shared, cluster, log, queues, connection, refuseLoopback: false },
+      { ...shared, cluster, settings, log, queues, connection, refuseLoopback: false },
       shutdown,
     );
     try {

@@ -6,11 +6,11 @@ import { loadDialects } from '../../dialects/dialects.ts';
 import { releaseView, type ReleaseView } from '../../inspect/release-view.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { connectionFromKubeconfig } from '../../kube/connection.ts';
-import { type Log, logWith } from '../../log/log.ts';
+import type { Log } from '../../log/log.ts';
 import { RecordStore } from '../../records/store.ts';
 import { initCluster } from '../../hosts/init.ts';
 import { parseSettings, type Settings } from '../../settings/settings.ts';
-import { startController } from '../../hosts/process/controller.ts';
+import { type Fleet, startFleet } from '../../hosts/process/controller.ts';
 import { type Sandbox, startSandbox } from '../sandbox.ts';
 import { serveCharts } from './chart-repository.ts';
 import {
@@ -104,21 +104,15 @@ async function prepareCluster(source: string, index: number, started: AsyncDispo
   return { name: `sandbox-${index + 1}`, sandbox, examples, services: { kube, settings, dialects } };
 }
 
-/** Starts a controller for each cluster. */
-async function startHelmq(
-  clusters: PreparedCluster[],
-  log: Log,
-  started: AsyncDisposableStack,
-): Promise<Pick<Demo, 'ended'>> {
-  const ends: Promise<unknown>[] = [];
-  for (const { name, services } of clusters) {
-    const { kube, settings } = services;
-    const ownLog = clusters.length > 1 ? logWith(log, { cluster: name }) : log;
-    const controller = await startController({ connection: kube.connection, settings, log: ownLog, concurrency: 4 });
-    started.defer(() => controller.stop());
-    ends.push(controller.ended);
-  }
-  return { ended: Promise.race(ends) };
+/** One helmq for all the clusters. Each serves the watches file of its own copy of the examples. */
+async function startHelmq(clusters: PreparedCluster[], log: Log, started: AsyncDisposableStack): Promise<Fleet> {
+  const choices = clusters.map(({ name, services: { kube, settings } }) => ({
+    name: clusters.length > 1 ? name : undefined,
+    connect: () => kube.connection,
+    settings,
+  }));
+  const fleet = await startFleet({ clusters: choices, settings: parseSettings({}), log, concurrency: 4 });
+  return started.adopt(fleet, (it) => it.stop());
 }
 
 async function runExamples(cluster: PreparedCluster): Promise<DemoCluster> {

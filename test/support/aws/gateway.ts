@@ -5,7 +5,7 @@ import { startServer } from '../chart-servers.ts';
 import type { Obj } from '../cluster.ts';
 import { allows, type Grant } from './iam.ts';
 import { brokenLimits } from './sqs-limits.ts';
-import { account, region } from './template.ts';
+import { account } from './template.ts';
 
 export interface AwsCall extends Grant {
   region: string;
@@ -18,21 +18,26 @@ export interface AwsCall extends Grant {
 /** The key that helmq's commands use on loopback. It stands for a person, and may do anything. */
 export const operator = 'local';
 
-const arn = (service: string, resource: string) => `arn:aws:${service}:${region}:${account}:${resource}`;
-
 /** What a request asks of IAM, as the Service Authorization Reference has it. */
 function callOf(request: IncomingMessage, body: string): AwsCall {
   const [, role, signedFor, service] =
     /Credential=([^/]+)\/[^/]+\/([^/]+)\/([^/]+)\//.exec(request.headers.authorization ?? '') ?? [];
-  const input = service === 'sns' ? Object.fromEntries(new URLSearchParams(body)) : JSON.parse(body || '{}');
-  const cluster = request.method === 'GET' && /^\/clusters\/([^/]+)$/.exec(request.url!)?.[1];
+  const isForm = ['sns', 'sts', 'cloudformation'].includes(service);
+  const input = isForm ? Object.fromEntries(new URLSearchParams(body)) : JSON.parse(body || '{}');
+  const [, cluster] = /^\/clusters\/([^/]+)$/.exec(request.url!) ?? [];
+  const [, invoked] = /\/functions\/([^/]+)\/invocations$/.exec(request.url!) ?? [];
   const target = request.headers['x-amz-target']?.toString().split('.')[1];
-  const operation = target ?? input.Action ?? (cluster ? 'DescribeCluster' : request.url);
+  const operation = target ?? input.Action ?? (cluster ? 'DescribeCluster' : invoked ? 'InvokeFunction' : request.url);
+  const arn = (resource: string) => `arn:aws:${service}:${signedFor}:${account}:${resource}`;
   const resources = {
-    sqs: () => arn('sqs', input.QueueUrl?.split('/').at(-1) ?? input.QueueName),
+    sqs: () => arn(input.QueueUrl?.split('/').at(-1) ?? input.QueueName),
     sns: () => input.TopicArn,
-    eks: () => arn('eks', `cluster/${cluster}`),
-    secretsmanager: () => arn('secretsmanager', `secret:${input.SecretId}-Ab12Cd`),
+    eks: () => arn(`cluster/${cluster}`),
+    secretsmanager: () => arn(`secret:${input.SecretId}-Ab12Cd`),
+    ssm: () => arn(`parameter${input.Path}`),
+    lambda: () => arn(invoked),
+    sts: () => input.RoleArn,
+    cloudformation: () => input.StackName,
   };
   const action = `${service}:${operation.replace(/Batch$/, '')}`;
   return { role, action, resource: resources[service]?.() ?? '*', region: signedFor, operation, input };
@@ -60,7 +65,13 @@ export async function startGateway() {
 
   async function answer(call: AwsCall, signal: AbortSignal): Promise<[number, string]> {
     const isSqs = call.action.startsWith('sqs:');
-    const isAllowed = call.role === operator || allows(gateway.grants, call);
+    // SNS uses an encrypted topic's key in the publisher's name.
+    const key = gateway.keysOfTopics[call.resource];
+    const implied = key
+      ? ['kms:GenerateDataKey', 'kms:Decrypt'].map((action) => ({ ...call, action, resource: key }))
+      : [];
+    gateway.calls.push(...implied);
+    const isAllowed = call.role === operator || [call, ...implied].every((each) => allows(gateway.grants, each));
     call.refusal = isAllowed
       ? (isSqs && brokenLimits(call.operation, call.input).join('; ')) || undefined
       : `${call.role} is not authorized to perform ${call.action} on ${call.resource}`;
@@ -71,7 +82,8 @@ export async function startGateway() {
     }
     if (isSqs) return relayToSqs(call, signal);
     if (call.action === 'sns:Publish') return [200, '<PublishResponse><PublishResult/></PublishResponse>'];
-    return [200, JSON.stringify(gateway.answers[call.operation](call.input))];
+    const given = await gateway.answers[call.operation](call.input, call);
+    return [200, typeof given === 'string' ? given : JSON.stringify(given)];
   }
 
   const server = await startServer(async (request, response) => {
@@ -91,8 +103,9 @@ export async function startGateway() {
     url: server.url,
     calls: [] as AwsCall[],
     grants: [] as Grant[],
-    /** By operation, for services other than SQS and SNS. */
-    answers: {} as Record<string, (input: Obj) => object>,
+    keysOfTopics: {} as Record<string, string>,
+    /** By operation, for services other than SQS and SNS. Text is sent as it is. */
+    answers: {} as Record<string, (input: Obj, call: AwsCall) => unknown>,
     /** Picks the entries of a batch that SQS reports as failed, beside a status of 200. */
     failsEntry: (() => false) as (entry: Obj) => boolean,
     /** What was published, with its attributes by name. */

@@ -8,14 +8,15 @@ import { CreateQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { Queue } from '../../../lib/queue/queue.ts';
 import { connectQueues, type Queues, sqsClientFor } from '../../../lib/queue/queues.ts';
 import { startServer } from '../chart-servers.ts';
-import type { Obj, TestCluster } from '../cluster.ts';
+import { type Obj, TestCluster } from '../cluster.ts';
 import { LambdaFunction } from '../lambda-host.ts';
 import { runtimeClient } from '../runtime-client.ts';
 import { verifyToken } from './authenticator.ts';
 import { startClusterEndpoint } from './cluster-endpoint.ts';
 import { startGateway } from './gateway.ts';
 import { credentialsOf, grantsIn } from './iam.ts';
-import { region, resolved, resourcesOf, synthesise } from './template.ts';
+import { account, region, resolved, resourcesOf, synthesise } from './template.ts';
+import { kubeconfigOf } from '../gate.ts';
 
 type Handler = 'reconcile' | 'watch' | 'deadLetters' | 'init';
 
@@ -27,7 +28,11 @@ const nameIn = (arn: string) => arn.split(':').at(-1)!;
  */
 export class LocalStack {
   aws!: Awaited<ReturnType<typeof startGateway>>;
-  endpoint!: Awaited<ReturnType<typeof startClusterEndpoint>>;
+  /** By the name of the EKS cluster or of the secret. */
+  endpoints: Record<string, Awaited<ReturnType<typeof startClusterEndpoint>>> = {};
+  stackStatus = 'UPDATE_IN_PROGRESS';
+  /** The SSM parameters, which a test may change as an update would. */
+  parameters: string[] = [];
   template!: Obj;
   /** With a person's rights. */
   queues!: Queues;
@@ -39,13 +44,19 @@ export class LocalStack {
   readonly #stopping = new AbortController();
   readonly #running: Promise<unknown>[] = [];
 
-  /** `context` is what follows each `-c`. */
-  async deploy(cluster: TestCluster, context: Obj) {
+  get endpoint() {
+    return Object.values(this.endpoints)[0];
+  }
+
+  /** `context` is what follows each `-c`. A fleet's clusters are given by the names of their EKS clusters or secrets. */
+  async deploy(given: TestCluster | Record<string, TestCluster>, context: Obj) {
     await runtimeClient();
     this.aws = await startGateway();
     this.template = resolved(await synthesise(this.#folder, context), this.aws.url);
     this.aws.grants = grantsIn(this.template);
-    await this.#exposeCluster(cluster, context.cluster);
+    const clusters = given instanceof TestCluster ? { [context.cluster ?? context.kubeconfigSecret]: given } : given;
+    for (const [name, cluster] of Object.entries(clusters)) await this.#exposeCluster(name, cluster);
+    this.#answerOtherServices();
     await this.#createQueues();
     for (const resource of resourcesOf(this.template, 'AWS::Lambda::Function')) this.#createFunction(resource);
     const { QueueUrl, DeadLetterUrl } = this.template.Outputs;
@@ -61,7 +72,8 @@ export class LocalStack {
       answers.push({ method: put.method, contentType: put.headers['content-type'], ...((await json(put)) as Obj) });
       response.end();
     });
-    const event = { RequestType: 'Create', StackId: 'stack', RequestId: 'request', LogicalResourceId: id, ...request };
+    const ids = { StackId: 'stack', RequestId: 'request', LogicalResourceId: id };
+    const event = { RequestType: 'Create', ...ids, OldResourceProperties: Properties, ...request };
     const { outcome } = await this.functions.init
       .invoke({ ...event, ResponseURL: bucket.url, ResourceProperties: Properties }, timeoutMs)
       .finally(() => bucket.stop());
@@ -116,7 +128,7 @@ export class LocalStack {
     await Promise.all(this.#running);
     await stopFunctions();
     this.queues?.close();
-    await this.endpoint?.stop();
+    for (const endpoint of Object.values(this.endpoints)) endpoint.stop();
     await this.aws?.stop();
     rmSync(this.#folder, { recursive: true, force: true });
   }
@@ -125,25 +137,53 @@ export class LocalStack {
     this.#running.push(work.catch((error) => assert.ok(this.#stopping.signal.aborted, error)));
   }
 
-  async #exposeCluster(cluster: TestCluster, eksName: string | undefined) {
+  async #exposeCluster(name: string, cluster: TestCluster) {
     const entries = resourcesOf(this.template, 'AWS::EKS::AccessEntry').map(({ Properties }) => Properties);
-    this.endpoint = await startClusterEndpoint(cluster, (token) => {
-      if (!eksName) return token === this.kubeconfigToken ? 'kubeconfig' : assert.fail('unknown token');
-      const role = verifyToken(token, eksName);
-      assert.ok(entries.some((entry) => entry.ClusterName === eksName && nameIn(entry.PrincipalArn) === role));
-      return role;
+    const policies = [{ PolicyArn: 'any/AmazonEKSClusterAdminPolicy', AccessScope: { Type: 'cluster' } }];
+    this.endpoints[name] = await startClusterEndpoint(cluster, (token) => {
+      if (token === `${this.kubeconfigToken}-for-${name}`) return { holder: 'kubeconfig', policies };
+      const holder = verifyToken(token, name);
+      // A role that the functions assume has its entry in its own account.
+      if (holder === `assumed-${name}`) return { holder, policies };
+      const entry = entries.find((each) => each.ClusterName === name && nameIn(each.PrincipalArn) === holder);
+      return { holder, policies: (entry ?? assert.fail(`${holder} has no access entry`)).AccessPolicies };
     });
-    const { server, caData } = this.endpoint;
-    this.aws.answers.DescribeCluster = () => ({
-      cluster: { endpoint: server, certificateAuthority: { data: caData } },
-    });
-    this.aws.answers.GetSecretValue = () => ({
-      SecretString: JSON.stringify({
-        'current-context': 'default',
-        contexts: [{ name: 'default', context: { cluster: 'default', user: 'default' } }],
-        clusters: [{ name: 'default', cluster: { server, 'certificate-authority-data': caData } }],
-        users: [{ name: 'default', user: { token: this.kubeconfigToken } }],
-      }),
+  }
+
+  #answerOtherServices() {
+    const all = (type: string) => resourcesOf(this.template, type);
+    for (const { id, Properties } of all('AWS::SNS::Topic')) {
+      this.aws.keysOfTopics[`arn:aws:sns:${region}:${account}:${id}`] = Properties?.KmsMasterKeyId;
+    }
+    this.parameters = all('AWS::SSM::Parameter').map(({ Properties }) => Properties.Value);
+    const xml = (action: string, body: string) =>
+      `<${action}Response><${action}Result>${body}</${action}Result></${action}Response>`;
+    Object.assign(this.aws.answers, {
+      DescribeCluster: (_: Obj, { resource }: Obj) => {
+        const { server, caData } = this.endpoints[resource.split('/')[1]];
+        return { cluster: { endpoint: server, certificateAuthority: { data: caData } } };
+      },
+      GetSecretValue: ({ SecretId }: Obj) => {
+        const { server, caData } = this.endpoints[SecretId];
+        const token = `${this.kubeconfigToken}-for-${SecretId}`;
+        return { SecretString: kubeconfigOf({ default: { server, ca: atob(caData), token } }) };
+      },
+      GetParametersByPath: ({ NextToken }: Obj) => {
+        const [from, to] = [Number(NextToken ?? 0), Number(NextToken ?? 0) + 10];
+        const Parameters = this.parameters.slice(from, to).map((Value) => ({ Value }));
+        return { Parameters, NextToken: to < this.parameters.length ? String(to) : undefined };
+      },
+      InvokeFunction: async (event: Obj) => (await this.functions.reconcile.invoke(event)).payload,
+      DescribeStacks: () =>
+        xml('DescribeStacks', `<Stacks><member><StackStatus>${this.stackStatus}</StackStatus></member></Stacks>`),
+      // A role named after a cluster may describe that cluster.
+      AssumeRole: ({ RoleArn }: Obj) => {
+        const name = RoleArn.split('/')[1];
+        const { accessKeyId: role, secretAccessKey, sessionToken } = credentialsOf(`assumed-${name}`);
+        this.aws.grants.push({ role, action: 'eks:DescribeCluster', resource: `*:cluster/${name}` });
+        const fields = `<AccessKeyId>${role}</AccessKeyId><SecretAccessKey>${secretAccessKey}</SecretAccessKey>`;
+        return xml('AssumeRole', `<Credentials>${fields}<SessionToken>${sessionToken}</SessionToken></Credentials>`);
+      },
     });
   }
 

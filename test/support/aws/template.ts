@@ -49,7 +49,7 @@ export function resourcesOf(template: Obj, type: string): Obj[] {
 
 /** The template as CloudFormation would fill it in, with each resource named by its logical ID. */
 export function resolved(template: Obj, sqsEndpoint = 'https://sqs.us-east-1.amazonaws.com'): Obj {
-  const pseudo = { Partition: 'aws', Region: region, AccountId: account, URLSuffix: 'amazonaws.com' };
+  const pseudo = { Partition: 'aws', Region: region, AccountId: account, URLSuffix: 'amazonaws.com', StackId: 'stack' };
   const serviceOf = (id: string) => template.Resources[id].Type.split('::')[1].toLowerCase();
   const arn = (id: string) => `arn:aws:${serviceOf(id)}:${region}:${account}:${id}`;
   const ref = (id: string) => {
