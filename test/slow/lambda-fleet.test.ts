@@ -25,6 +25,10 @@ const flood = Array.from({ length: 200 }, (_, index) => helmChart('default', `fl
 const noticesOf = (name: string) => stack.aws.notices().filter(({ cluster }) => cluster === name);
 const logOf = (handler: string): Obj[] => stack.functions[handler].lines.map((line: string) => JSON.parse(line));
 
+let looks: Promise<unknown> = Promise.resolve();
+/** One at a time, and each after a dead-letter pass, so that none hides a letter from another. */
+const aroundLook = (look: () => Promise<void>) => (looks = looks.then(() => stack.functions.deadLetters.invoke()).then(look));
+
 /** Gives helmq's users three seats, and refuses what comes on top. */
 async function throttle(cluster: TestCluster) {
   const [apiVersion, metadata] = ['flowcontrol.apiserver.k8s.io/v1', { name: 'helmq' }];
@@ -49,7 +53,7 @@ describe('a fleet in Lambda', () => {
 
   test('a cluster that is down fails no deployment, and is initialised once it is back', async () => {
     stack.endpoints.edge.isDown = true;
-    const { Status, Data } = await stack.initialise({}, 30_000);
+    const { Status, Data } = await stack.initialise({}, 20_000);
     assert.equal(Status, 'SUCCESS');
     assert.match(Data.Unreachable, /^edge: the cluster is down/);
     stack.endpoints.edge.isDown = false;
@@ -78,7 +82,6 @@ describe('a fleet in Lambda', () => {
     stack.endpoints.edge.isDown = false;
     for (const { metadata } of flood)
       await stack.queues.work.send({ type: 'work', cluster: 'edge', key: { type, ...metadata } });
-    stack.schedule('deadLetters', 15_000);
     await eventually(() =>
       logOf('reconcile').some(({ cluster, message }) => cluster === 'edge' && /^skipping/.test(message)),
     );
@@ -89,6 +92,7 @@ describe('a fleet in Lambda', () => {
       describe(`in ${name}`, { concurrency: 1 }, () =>
         testPoison(cluster, {
           name,
+          aroundLook,
           queues: () => stack.queues,
           notices: () => noticesOf(name).map(({ event, release }) => `${event} ${release?.split('/').at(-1)}`),
         }),
@@ -105,6 +109,7 @@ describe('a fleet in Lambda', () => {
     assert.match(noticesOf('edge')[0].text, /the API server at https:\S+ gave no answer for 10s/);
     signalEdge('SIGCONT');
     await edge.ready(app({}), 2);
+    await stack.functions.deadLetters.invoke();
     await eventually(() =>
       assert.deepEqual(
         noticesOf('edge').map(({ event }) => event),

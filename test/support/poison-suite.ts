@@ -13,6 +13,8 @@ interface Helmq {
   notices(): string[];
   /** The cluster's name, where others share the queues. */
   name?: string;
+  /** Stands around each look into the dead-letter queue, which hides its messages from anyone else. */
+  aroundLook?(look: () => Promise<void>): Promise<void>;
 }
 
 /** The poison tests, for a helmq with `poisonLimits` and two workers, wherever it is hosted. */
@@ -22,7 +24,8 @@ export function testPoison(cluster: TestCluster, helmq: Helmq) {
 
   async function deadLetterQueue() {
     const messages: Obj[] = [];
-    await browse(helmq.queues().deadLetters, (message) => (messages.push(message), 'keep'));
+    const look = () => browse(helmq.queues().deadLetters, (message) => (messages.push(message), 'keep'));
+    await (helmq.aroundLook?.(look) ?? look());
     return messages.filter(({ cluster }) => !helmq.name || cluster === helmq.name);
   }
 

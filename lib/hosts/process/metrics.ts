@@ -124,7 +124,11 @@ export class Metrics {
   readonly #render = this.#histogram('helmq_render_duration_seconds', 'How long Helm took to render a chart.');
 
   constructor() {
-    collectDefaultMetrics({ register: this.#process });
+    // Sampling the event loop every 10 ms would be most of an idle helmq's CPU. Rare samples make no useful series.
+    collectDefaultMetrics({ register: this.#process, eventLoopMonitoringPrecision: 60_000 });
+    for (const what of ['min', 'max', 'mean', 'stddev', 'p50', 'p90', 'p99']) {
+      this.#process.removeSingleMetric(`nodejs_eventloop_lag_${what}_seconds`);
+    }
     // These three are gauges with a counter's name, which promtool refuses.
     for (const what of ['handles', 'requests', 'resources']) {
       this.#process.removeSingleMetric(`nodejs_active_${what}_total`);
