@@ -5,7 +5,7 @@ import { deadLetterGarbled, handleMessage } from '../reconcile/handle-message.ts
 import type { Invocation } from '../reconcile/services.ts';
 import { formatKey } from '../release/key.ts';
 import { timestamp } from '../util/duration.ts';
-import type { Host } from './host.ts';
+import type { Host, Member } from './host.ts';
 import { initialise } from './init.ts';
 import { breakerOf } from './reach.ts';
 
@@ -18,12 +18,14 @@ export async function handleBatch(
   const failed = await Promise.all(
     Records.map(async ({ messageId, receiptHandle, body, attributes }) => {
       const message = parseMessage(body, timestamp());
+      let member: Member | undefined;
       try {
-        await route(host, message, body, invocation);
+        member = await host.member(message.cluster);
+        await handle(host, member, message, body, invocation);
         return [];
       } catch (error) {
         host.log.error('cannot handle a message, which will come back', {
-          cluster: message.cluster,
+          cluster: member?.name ?? message.cluster,
           release: message.type === 'work' ? formatKey(message.key) : undefined,
           messageId,
           error: messageOf(error),
@@ -38,9 +40,14 @@ export async function handleBatch(
   return { batchItemFailures: failed.flat() };
 }
 
-async function route(host: Host, message: Message, body: string, invocation: Invocation): Promise<void> {
+async function handle(
+  host: Host,
+  member: Member | undefined,
+  message: Message,
+  body: string,
+  invocation: Invocation,
+): Promise<void> {
   if (message.type === 'garbled') return deadLetterGarbled(host, body, message.reason);
-  const member = await host.member(message.cluster);
   if (!member) return host.log.warn('dropped a message for a cluster that is not served', { cluster: message.cluster });
   if (message.type === 'init') {
     // The watcher asks again.

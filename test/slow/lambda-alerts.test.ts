@@ -45,6 +45,7 @@ describe('in Lambda', () => {
       ...{ subject: 'helmq: HelmChart default/a is failing', formatVersion: '1', event: 'failing', deployment: 'demo' },
       ...{
         release: 'helmcharts.helm.cattle.io/default/a',
+        cluster: 'demo',
         kind: 'HelmChart',
         namespace: 'default',
         failure: 'Permanent',

@@ -27,7 +27,8 @@ const logOf = (handler: string): Obj[] => stack.functions[handler].lines.map((li
 
 let looks: Promise<unknown> = Promise.resolve();
 /** One at a time, and each after a dead-letter pass, so that none hides a letter from another. */
-const aroundLook = (look: () => Promise<void>) => (looks = looks.then(() => stack.functions.deadLetters.invoke()).then(look));
+const aroundLook = (look: () => Promise<void>) =>
+  (looks = looks.then(() => stack.functions.deadLetters.invoke()).then(look));
 
 /** Gives helmq's users three seats, and refuses what comes on top. */
 async function throttle(cluster: TestCluster) {
