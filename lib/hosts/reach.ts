@@ -26,7 +26,7 @@ export async function probe(member: Member, patienceMs: number): Promise<string 
   }
 }
 
-const patienceMs = { first: 3000, most: 12_000 };
+const patienceMs = { first: 2000, most: 12_000 };
 const trustedMs = 1000;
 // After a probe has failed, the cluster is left alone for this many times as long as the probe took.
 const restFactor = 3;

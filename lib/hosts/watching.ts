@@ -21,8 +21,6 @@ const recheckMs = 60_000;
 
 /** Watches one cluster until the signal fires. It waits for one that cannot be set up, and follows new credentials. */
 export async function watchMember(member: Member, signal: AbortSignal, options: Watching): Promise<void> {
-  const pause = (ms: number, until: AbortSignal): Promise<void> =>
-    sleep(ms, undefined, { signal: until }).catch(() => {});
   let lastFault: string | undefined;
   for (let failures = 0; !signal.aborted;) {
     const services = await unlessAborted(member.services(), signal).catch((error: unknown) => {
@@ -30,24 +28,38 @@ export async function watchMember(member: Member, signal: AbortSignal, options: 
       if (!signal.aborted && fault !== lastFault) member.log.warn('waiting for the cluster', { error: fault });
       lastFault = fault;
     });
-    if (services) {
-      const stop = new AbortController();
-      const until = AbortSignal.any([signal, stop.signal]);
-      setMaxListeners(0, until);
-      const stopOnceReplaced = async (): Promise<void> => {
-        for (await pause(recheckMs, until); !until.aborted; await pause(recheckMs, until)) {
-          if (((await inTime(member.services(), until)) ?? services) !== services) stop.abort();
-        }
-      };
-      await Promise.all([
-        watchAndDeliver(services, until, options, () => stop.abort()),
-        options.beside?.(services, until),
-        stopOnceReplaced(),
-      ]);
-    }
+    const hasEndedWell = services && (await watchWith(member, services, signal, options));
     if (options.looksOnce) return;
-    if (!services) await pause(Math.min(retryMs.first * 2 ** failures++, retryMs.most), signal);
+    if (!hasEndedWell) await pause(Math.min(retryMs.first * 2 ** failures++, retryMs.most), signal);
   }
+}
+
+/** Until the signal fires, or the member has other services. Resolves to false after a fault that it has logged. */
+async function watchWith(member: Member, services: Services, signal: AbortSignal, options: Watching): Promise<boolean> {
+  const stop = new AbortController();
+  const until = AbortSignal.any([signal, stop.signal]);
+  setMaxListeners(0, until);
+  const stopOnceReplaced = async (): Promise<void> => {
+    for (await pause(recheckMs, until); !until.aborted; await pause(recheckMs, until)) {
+      if (((await inTime(member.services(), until)) ?? services) !== services) stop.abort();
+    }
+  };
+  try {
+    const watching = watchAndDeliver(services, until, options, () => stop.abort());
+    await Promise.all([watching, options.beside?.(services, until), stopOnceReplaced()]);
+    return true;
+  } catch (error) {
+    // Whatever one cluster holds, it must not end the watch of the others.
+    if (!options.isShared) throw error;
+    member.log.error('its watch has failed, and will start again', { error: messageOf(error) });
+    return false;
+  } finally {
+    stop.abort();
+  }
+}
+
+function pause(ms: number, until: AbortSignal): Promise<void> {
+  return sleep(ms, undefined, { signal: until }).catch(() => {});
 }
 
 /** The watcher, and beside it the delivery of notices and events, since it is the one part that always runs. */

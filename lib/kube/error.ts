@@ -32,6 +32,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is KubeError 
   return error instanceof KubeError && codes.includes(error.code);
 }
 
+/** A write that failed in any other way may have been carried out. */
+export function wasRefused(error: unknown): boolean {
+  return error instanceof KubeError && error.code < 500;
+}
+
 /** For `.catch()`: turns the given status codes into `undefined`. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {

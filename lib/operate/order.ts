@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { messageOf } from '../failures/failure.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasCode, ignoring, KubeError } from '../kube/error.ts';
+import { hasCode, ignoring, wasRefused } from '../kube/error.ts';
 import { createEvent } from '../kube/events.ts';
 import type { ReleaseRecord } from '../records/record.ts';
 import type { RecordStore } from '../records/store.ts';
@@ -68,7 +68,7 @@ export async function carryOut(records: RecordStore, steps: Step[], order: Order
       return step;
     } catch (error) {
       if (hasCode(error, 404)) return { found: step.found, outcome: 'was deleted meanwhile' };
-      const isInDoubt = !(error instanceof KubeError && error.code < 500);
+      const isInDoubt = !wasRefused(error);
       const outcome = `${isInDoubt ? 'may or may not have been changed' : 'is unchanged'}: ${messageOf(error)}`;
       return { ...refusal(step.found, outcome), isInDoubt };
     }

@@ -12,6 +12,7 @@ import type { Services } from '../reconcile/services.ts';
 import { RecordStore } from '../records/store.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Held } from './plan.ts';
+import { initCluster } from '../hosts/init.ts';
 
 const atOnce = 8;
 const againMs = 1000;
@@ -25,6 +26,8 @@ export async function freeAll(
   { held, settings, log }: { held: Held[]; settings: Settings; log: Log },
   deadline: AbortSignal,
 ): Promise<Map<Held, string>> {
+  // A pass needs somewhere for its record, even if helmq's namespace has been deleted.
+  if (held.length > 0) await initCluster(kube, settings.systemNamespace, []);
   // A pass sends its wake-ups somewhere. Nothing reads them, since each release is simply tried again.
   const queue = await startEmbeddedQueue();
   const queues = connectQueues(queue.location);

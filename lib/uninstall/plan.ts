@@ -1,9 +1,9 @@
-import { concerns, type Dialect } from '../dialects/dialect.ts';
+import { concerns, type Dialect, heldFinalizers } from '../dialects/dialect.ts';
 import { dialectWithoutWatches, loadDialects } from '../dialects/dialects.ts';
 import { ignoring } from '../kube/error.ts';
 import { ownsCrd } from '../reconcile/references.ts';
 import { type Heartbeat, readHeartbeat } from '../records/heartbeat.ts';
-import type { ReleaseRecord } from '../records/record.ts';
+import { type ReleaseRecord, releaseRecords } from '../records/record.ts';
 import type { RecordStore } from '../records/store.ts';
 import { formatKey, type ReleaseKey } from '../release/key.ts';
 import { typeName } from '../release/object.ts';
@@ -48,7 +48,8 @@ export async function heldResources(records: RecordStore, settings: Settings, he
   const { kube } = records;
   const all = (await records.list().catch(ignoring(404))) ?? [];
   // A wrong --system-namespace must not take the resources of the helmq that lives elsewhere.
-  if (!heartbeat && all.length === 0) return [];
+  const hasState = heartbeat !== undefined || all.length > 0;
+  if (!hasState && (await find(kube, releaseRecords)).length > 0) return [];
   const known = await loadDialects(settings, kube);
   const recorded = Map.groupBy(all, ({ record }) => record.key.type);
   const held: Held[] = [];
@@ -62,7 +63,9 @@ export async function heldResources(records: RecordStore, settings: Settings, he
     for (const resource of await find(kube, dialect.type)) {
       const key = { type, namespace: resource.namespace ?? '', name: resource.name };
       // Without the watches file, only a record tells helmq's resources from an operator's.
-      const isHeld = concerns(dialect, resource.metadata, isCrdOwn) && (own !== undefined || keys.has(formatKey(key)));
+      const isKnown = own !== undefined || keys.has(formatKey(key));
+      const isTaken = hasState || heldFinalizers(dialect, resource.metadata).length > 0;
+      const isHeld = isKnown && isTaken && concerns(dialect, resource.metadata, isCrdOwn);
       if (isHeld) keys.set(formatKey(key), { key, dialect, resource });
     }
     held.push(...keys.values());

@@ -106,10 +106,11 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
     const name = typeName(kind.type);
     const view = ledger.viewOf(kind.type);
     const putLease: View['put'] = (lease) => {
-      const { stoppedAt, run: other } = heartbeatIn(lease.metadata) ?? {};
+      const { stoppedAt, run: other, queues } = heartbeatIn(lease.metadata) ?? {};
       // Another replica has stopped, and has said that helmq has.
       if (pending.size === 0 && stoppedAt) beatNow();
-      if (run && other && other.startedAt > run.startedAt) options.onRelieved?.();
+      const isOfThisStack = queues?.queueUrl === services.queues.location.queueUrl;
+      if (run && other && isOfThisStack && other.startedAt > run.startedAt) options.onRelieved?.();
       return view.put(lease);
     };
     return follow(kind, {

@@ -13,6 +13,7 @@ import type { Invocation } from '../support/lambda-host.ts';
 import { operand, writeWatches } from '../support/operators.ts';
 import { copySettledRelease, tenObjects } from './copies.ts';
 import { monthlyCosts, type Usage } from './cost-model.ts';
+import { leases } from '../../lib/kube/types.ts';
 
 const count = 10;
 const chart = { ...echoChart, 'templates/deployment.yaml': deploymentTemplate };
@@ -78,6 +79,8 @@ async function measureAll() {
   const serve = async (clusters: number) => {
     stack.parameters = entries.slice(0, clusters);
     for (const each of Object.values(stack.functions)) await each.stop();
+    // The heartbeat of a run that was killed would make the next one leave.
+    await cluster.kube.delete({ type: leases, namespace: cluster.records.namespace, name: 'watcher' });
   };
   await serve(1);
   const { name: first } = JSON.parse(entries[0]);
@@ -122,6 +125,7 @@ async function measureAll() {
     await drained();
     return { install, upgrade, sweep, poll };
   });
+  await serve(1);
   await copySettledRelease(cluster, 50 - (await cluster.records.list()).length);
 
   const warm = async (handler: 'watch' | 'deadLetters') => {

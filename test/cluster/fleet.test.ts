@@ -74,6 +74,20 @@ test('logs, notices, dead letters and metrics name their cluster', async () => {
   assert.equal((await fetch(`${url}/readyz`)).status, 200);
 });
 
+test('a record that breaks the watch of one cluster breaks no other', async () => {
+  const annotations = { 'helmq.dev/published': '{"key":5}' };
+  const garbled = {
+    apiVersion: 'helmq.dev/v1',
+    kind: 'ReleaseRecord',
+    metadata: { namespace: 'helmq-system', name: 'garbled', annotations },
+  };
+  await b.apply(garbled);
+  await helmq.printed(/its watch has failed.*"cluster":"b"/);
+  await a.ready(await a.apply(helmChart('default', 'unharmed', echoChart)), 1);
+  await b.delete(garbled);
+  await b.ready(await b.apply(helmChart('default', 'unharmed', echoChart)), 1);
+});
+
 test('a cluster that is cut off gets one notice, holds up no other, and catches up', async () => {
   const earlier = told('b').length;
   gate.close();

@@ -132,3 +132,17 @@ test('run again, it removes what has become empty', async () => {
   assert.match(await helmq('uninstall', '--yes'), /deleted Namespace helmq-system\n/);
   await eventually(async () => assert.deepEqual(await crds(), []));
 });
+
+test("it frees the resources even after helmq's namespace was deleted", async () => {
+  const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: system } };
+  await cluster.delete(namespace);
+  await cluster.init();
+  await cluster.runHelmq();
+  const orphan = await cluster.apply(helmChart(ns, 'orphan', echoChart));
+  await cluster.ready(orphan, 1);
+  await cluster.stopHelmq();
+  await cluster.delete(namespace);
+  assert.match(await helmq('uninstall', '--yes'), /freed 1 resource\n[^]*deleted Namespace helmq-system\n/);
+  await cluster.delete(orphan);
+  assert.deepEqual(await cluster.history(ns, 'orphan'), ['1:deployed']);
+});

@@ -9,6 +9,8 @@ import { rootCertificates } from 'node:tls';
 import { inspect, promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { connectionFromKubeconfig } from '../../lib/kube/connection.ts';
+import { kubeconfigOf } from '../support/gate.ts';
+import { scratchFolder, writeFiles } from '../support/operators.ts';
 
 interface Case {
   files: Record<string, string | Buffer | object>;
@@ -382,4 +384,23 @@ test('a kubeconfig given as text is the only one', async () => {
   const connection = connectionFromKubeconfig({ text: stringify(b) }, { env, serviceAccountFolder: root });
   assert.equal(connection.server, serverOf('b'));
   assert.equal((await connection.credentials()).token, `${secret}-b`);
+});
+
+test('a rewritten kubeconfig gives new credentials and a new authority, but never another cluster', async (t) => {
+  t.mock.timers.enable({ apis: ['Date'] });
+  const folder = scratchFolder();
+  const entry = (name: string, server = 'https://127.0.0.1:1') => ({ server, ca: `-----BEGIN ${name}`, token: name });
+  const write = (text: string) => join(writeFiles(folder, { config: text }), 'config');
+  const connection = connectionFromKubeconfig({ kubeconfig: write(kubeconfigOf({ own: entry('first') })) });
+  const after = async (text: string) => {
+    write(text);
+    t.mock.timers.tick(10_000);
+    return `${(await connection.credentials()).token} ${connection.ca}`;
+  };
+  const seen = [
+    await after(kubeconfigOf({ other: entry('other'), own: entry('second') })),
+    await after('clusters: ['),
+    await after(kubeconfigOf({ own: entry('moved', 'https://127.0.0.1:2') })),
+  ];
+  assert.deepEqual(seen, Array(3).fill('second -----BEGIN second'));
 });

@@ -80,7 +80,9 @@ describe('the queue', () => {
 
   test('what has been read ahead is still waiting, so the watcher does not send it again', async () => {
     const Attributes = { ApproximateNumberOfMessages: '0', ApproximateNumberOfMessagesNotVisible: '9' };
-    const queue = Object.assign(new Queue({ send: async () => ({ Attributes }) } as Obj, 'url'), { readAhead: { count: 5 } });
+    const queue = Object.assign(new Queue({ send: async () => ({ Attributes }) } as Obj, 'url'), {
+      readAhead: { count: 5 },
+    });
     assert.deepEqual(await queue.depth(), { waiting: 5, inFlight: 4, delayed: 0 });
   });
 });

@@ -1,4 +1,3 @@
-import { totalmem } from 'node:os';
 import type { Command } from 'commander';
 import { messageOf } from '../../failures/failure.ts';
 import type { FleetOptions } from '../../hosts/process/controller.ts';
@@ -10,7 +9,6 @@ import { addSettings, examples, type GlobalOptions, settingsOf, wholeNumber } fr
 import { terminalLog } from '../terminal-log.ts';
 import { interrupted } from '../terminal.ts';
 import { addFleetOptions, contextsOf } from '../fleet-options.ts';
-import type { Settings } from '../../settings/settings.ts';
 
 interface RunOptions extends GlobalOptions, AlertOptions {
   init?: boolean;
@@ -91,7 +89,8 @@ async function serveUntilStopped(command: Command, options: RunOptions, log: Log
   const contexts = await contextsOf(command);
   // No wait mends a bad watches file.
   await (await import('../../dialects/dialects.ts')).loadDialects(settings);
-  if (concurrency > 0) await limitMemory(options, settings, log);
+  const { limitMemory } = await import('../../hosts/process/memory-limit.ts');
+  if (concurrency > 0) await limitMemory(options.memoryLimitMib, concurrency, settings, log);
   const { connectionFromKubeconfig } = await import('../../kube/connection.ts');
   const { startFleet } = await import('../../hosts/process/controller.ts');
   const awsLogin: FleetOptions['awsLogin'] = async (host) => (await import('../../aws/ecr.ts')).ecrLogin(host);
@@ -119,24 +118,4 @@ async function serveUntilStopped(command: Command, options: RunOptions, log: Log
   } finally {
     await fleet.stop();
   }
-}
-
-async function limitMemory(
-  { memoryLimitMib, concurrency = 1 }: RunOptions,
-  settings: Settings,
-  log: Log,
-): Promise<void> {
-  const { shareMemory, warnUnlessLimitsWork } = await import('../../helm/process.ts');
-  await warnUnlessLimitsWork(log);
-  const { leastLimitMib, MemoryBudget, ownMemoryMib } = await import('../../helm/memory-budget.ts');
-  if (memoryLimitMib && memoryLimitMib < leastLimitMib)
-    throw new Error(`--memory-limit-mib: must be at least ${leastLimitMib}`);
-  // With no limit, Node gives 0 or a huge number.
-  const given = process.constrainedMemory();
-  const limitMib = memoryLimitMib ?? (given > 0 && given < totalmem() ? Math.floor(given / 2 ** 20) : undefined);
-  if (!limitMib) return;
-  shareMemory(new MemoryBudget(limitMib, 2 * concurrency));
-  const wantedMib = settings.renderMemoryMib + ownMemoryMib;
-  if (limitMib < wantedMib)
-    log.warn(`a large chart may not render within ${limitMib} MiB: one render at its limit needs ${wantedMib}`);
 }

@@ -1,6 +1,6 @@
 // How a command that changes releases has ended in each of several clusters.
 import { messageOf } from '../../failures/failure.ts';
-import { KubeError } from '../../kube/error.ts';
+import { wasRefused } from '../../kube/error.ts';
 import type { Step } from '../../operate/order.ts';
 import { counted } from '../../util/text.ts';
 import { remark, type Style } from '../output.ts';
@@ -44,8 +44,7 @@ export function tally(steps: Step[]): Pick<Change, 'changed' | 'refusals'> {
 
 /** The error to throw for a write that failed. Nothing has changed only if the server refused it, and took no other. */
 export function failedWrite(error: unknown, mayHaveTakenOthers: boolean): unknown {
-  const isRefused = error instanceof KubeError && error.code < 500;
-  return isRefused && !mayHaveTakenOthers ? error : new InDoubt(messageOf(error));
+  return wasRefused(error) && !mayHaveTakenOthers ? error : new InDoubt(messageOf(error));
 }
 
 export function verdictOf({ cluster, value, fault }: Answer<Change>): Verdict {

@@ -15,7 +15,7 @@ export function showsLiveRun(heartbeat: Heartbeat | undefined, { revision }: Wat
   return now - Date.parse(heartbeat.at) < 2.25 * heartbeatMs && Date.parse(heartbeat.run.endsAt) - now > enoughLeftMs;
 }
 
-/** One run watches every cluster, so the first to show it settles the question. */
+/** One run watches every cluster. Two must show it, so that no one cluster can keep the watcher from the others. */
 export async function isAnotherRunning(members: Member[], own: WatcherRun, signal: AbortSignal): Promise<boolean> {
   const found = new AbortController();
   const asking = AbortSignal.any([signal, found.signal, AbortSignal.timeout(patienceMs)]);
@@ -25,8 +25,10 @@ export async function isAnotherRunning(members: Member[], own: WatcherRun, signa
   };
   // In a random order, so that the same few silent clusters cannot hide the run each time.
   const shuffled = members.map((member) => ({ member, rank: Math.random() })).sort((a, b) => a.rank - b.rank);
+  let witnesses = 0;
   const ask = async ({ member }: { member: Member }): Promise<void> => {
-    if (!asking.aborted && showsLiveRun(await inTime(read(member), asking), own, Date.now())) found.abort();
+    if (asking.aborted || !showsLiveRun(await inTime(read(member), asking), own, Date.now())) return;
+    if (++witnesses >= Math.min(2, members.length)) found.abort();
   };
   await pMap(shuffled, ask, { concurrency: askedAtOnce });
   return found.signal.aborted;

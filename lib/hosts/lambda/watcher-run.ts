@@ -22,7 +22,7 @@ const maxSilenceMs = 70_000;
 const lookPatienceMs = 10_000;
 
 /** The most workers that one cluster of a fleet may keep busy. A third stay free for the others. */
-export function shareOf(concurrency: number): number {
+function shareOf(concurrency: number): number {
   return concurrency - Math.max(1, Math.floor(concurrency / 3));
 }
 
@@ -46,13 +46,8 @@ export async function runWatcher(
   /** Those that a later run has taken over. */
   const relieved = new Set<LambdaMember>();
   const report = (isEnding: boolean): void => {
-    const values =
-      relieved.size === 0 &&
-      pulses.take(
-        members.map(({ entry }) => entry.name),
-        Date.now(),
-        isEnding,
-      );
+    const names = members.flatMap((member) => (relieved.has(member) ? [] : member.entry.name));
+    const values = pulses.take(names, Date.now(), isEnding);
     if (values) measure(values);
   };
 

@@ -1,6 +1,6 @@
 // Splits an order among the clusters that it names, and joins their results.
 import { messageOf } from '../../failures/failure.ts';
-import { KubeError } from '../../kube/error.ts';
+import { wasRefused } from '../../kube/error.ts';
 import { parseKey, shortName } from '../../release/key.ts';
 import { noSuchRelease, Refusal } from '../guard.ts';
 import { giveOrder, previewOrder } from '../orders.ts';
@@ -54,8 +54,7 @@ async function orderIn(
   try {
     return await (isPreview ? previewOrder : giveOrder)(opened.board, share);
   } catch (error) {
-    // A write that got no answer may have been carried out.
-    const isCertain = isPreview || error instanceof Refusal || (error instanceof KubeError && error.code < 500);
+    const isCertain = isPreview || error instanceof Refusal || wasRefused(error);
     return refused(share, `${isCertain ? '' : 'may or may not have been changed: '}${messageOf(error)}`);
   }
 }
