@@ -132,10 +132,10 @@ async function measureAll() {
     await stack.functions[handler].invoke();
     return measure(handler, async () => (await stack.functions[handler].invoke(), 1));
   };
-  const firstMinute = async (clusters: number) => {
+  const oneRun = async (clusters: number, timeoutMs?: number) => {
     await serve(clusters);
     const startedAt = stack.functions.watch.lines.length;
-    const usage = await measure('watch', async () => (await stack.functions.watch.invoke({}, 70_000), 1));
+    const usage = await measure('watch', async () => (await stack.functions.watch.invoke({}, timeoutMs), 1));
     const lines = stack.functions.watch.lines.slice(startedAt).map((line) => JSON.parse(line));
     assert.partialDeepStrictEqual(
       lines.findLast((line) => line._aws),
@@ -157,12 +157,12 @@ async function measureAll() {
   environment.HELMQ_DEPLOYMENT = JSON.stringify({ ...JSON.parse(continuous), looksOnce: true });
   const look = await warm('watch');
   environment.HELMQ_DEPLOYMENT = continuous;
-  const watcher20 = await firstMinute(20);
+  const watcher20 = await oneRun(20, 70_000);
   const [leave, deadLetters20] = [await leaving(), await warm('deadLetters')];
   const sockets = () => Object.values(stack.endpoints).reduce((sum, endpoint) => sum + endpoint.sockets.size, 0);
   let mostSockets = 0;
   const counting = setInterval(() => (mostSockets = Math.max(mostSockets, sockets())), 500);
-  const watcher50 = await firstMinute(50).finally(() => clearInterval(counting));
+  const watcher50 = await oneRun(50).finally(() => clearInterval(counting));
   console.log(`The watcher of 50 clusters had ${mostSockets} connections to them at most.`);
   return { coldStart, install, upgrade, sweep, poll, look, leave, watcher20, watcher50, deadLetters, deadLetters20 };
 }
@@ -177,7 +177,7 @@ try {
   const titles = {
     ...{ coldStart: 'Cold start, with nothing to do', install: 'Install', upgrade: 'Upgrade' },
     ...{ sweep: 'Sweep', poll: 'Poll', look: 'Watcher: one look at 1 cluster', leave: 'Watcher: a run that leaves' },
-    ...{ watcher20: 'Watcher: first minute, 20 clusters', watcher50: 'Watcher: first minute, 50 clusters' },
+    ...{ watcher20: 'Watcher: first minute, 20 clusters', watcher50: 'Watcher: a whole run, 50 clusters' },
     ...{ deadLetters: 'Dead-letter pass, 1 cluster', deadLetters20: 'Dead-letter pass, 20 clusters' },
   };
   console.log(`${cpus().length} x ${cpus()[0].model}, load ${loadavg()[1].toFixed(1)}\n`);
