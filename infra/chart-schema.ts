@@ -20,12 +20,9 @@ const settings = Object.entries(settingsSchema.omit({ watches: true }).shape).ma
   ] as const;
 });
 
-const values = object({
-  global: anyMap,
-  // For a parent chart's `condition`.
-  enabled: z.boolean(),
+// Helm drops a key that is left empty, and the templates cannot do without these.
+const needed = {
   image: object({ repository: text, tag: text, digest: text, pullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']) }),
-  imagePullSecrets: z.array(z.strictObject({ name: text })),
   replicas: z.int().min(0),
   settings: object({
     concurrency: z.int().positive(),
@@ -45,15 +42,18 @@ const values = object({
   }),
   serviceMonitor: object({ enabled: z.boolean(), interval: text, labels: texts }),
   prometheusRule: object({ enabled: z.boolean(), labels: texts }),
-  ...{ resources: anyMap, podSecurityContext: anyMap, affinity: anyMap, priorityClassName: text },
-  ...{ podLabels: texts, podAnnotations: texts, nodeSelector: texts },
-  ...{
-    env: z.array(anyMap),
-    extraVolumes: z.array(anyMap),
-    extraVolumeMounts: z.array(anyMap),
-    tolerations: z.array(anyMap),
-  },
-});
+  ...{ resources: anyMap, podLabels: texts, podAnnotations: texts },
+};
+
+const list = z.array(anyMap);
+const optional = {
+  // `enabled` is for a parent chart's `condition`.
+  ...{ global: anyMap, enabled: z.boolean(), imagePullSecrets: z.array(z.strictObject({ name: text })) },
+  ...{ podSecurityContext: anyMap, affinity: anyMap, priorityClassName: text, nodeSelector: texts },
+  ...{ env: list, extraVolumes: list, extraVolumeMounts: list, tolerations: list },
+};
+
+const values = z.strictObject(optional).partial().extend(needed);
 
 export const schemaText = `${JSON.stringify(z.toJSONSchema(values, { io: 'input', target: 'draft-7' }), undefined, 2)}\n`;
 

@@ -6,7 +6,9 @@ import type { Services } from '../reconcile/services.ts';
 import { Sources, type SourcesOptions } from '../sources/sources.ts';
 
 export interface Environment
-  extends Pick<Services, 'cluster' | 'settings' | 'log' | 'notify' | 'queues'>, Omit<SourcesOptions, 'settings'> {
+  extends Pick<Services, 'settings' | 'log' | 'notify' | 'queues'>, Omit<SourcesOptions, 'settings'> {
+  /** The cluster's name, for its notices. */
+  cluster?: string;
   connection: Connection;
   /** What has a receiver, and so is left in the cluster to be delivered. */
   stores?: { notices: boolean; events: boolean };
@@ -23,7 +25,6 @@ export async function createServices(
     throw error;
   });
   return {
-    cluster,
     settings,
     log,
     async notify(unnamed, found) {

@@ -10,8 +10,6 @@ import type { Sources } from '../sources/sources.ts';
 
 /** What lives as long as the process, and is shared by its passes over one cluster. */
 export interface Services {
-  /** The cluster's name, if it has one. */
-  cluster?: string;
   settings: Settings;
   kube: KubeClient;
   queues: Queues;

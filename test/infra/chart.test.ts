@@ -68,6 +68,7 @@ test('a wrong value is refused by name', async () => {
     [{ settings: { renderTimout: '1m' } }, /renderTimout/],
     [{ settings: { renderTimeout: 'soon' } }, /settings\/renderTimeout/],
     [{ settings: { notify: 'https://a.invalid' } }, /notify/],
+    [{ settings: null }, /missing property 'settings'/],
     [{ replicaCount: 2 }, /replicaCount/],
   ] as const) {
     assert.match((await template(values)).stderr, message);

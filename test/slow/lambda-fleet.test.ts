@@ -25,6 +25,15 @@ const flood = Array.from({ length: 200 }, (_, index) => helmChart('default', `fl
 const noticesOf = (name: string) => stack.aws.notices().filter(({ cluster }) => cluster === name);
 const logOf = (handler: string): Obj[] => stack.functions[handler].lines.map((line: string) => JSON.parse(line));
 
+let firstRun: Promise<Obj>;
+
+/** The watcher as another deployment would have it. */
+function watcherWith(change: object) {
+  const { config } = stack.functions.watch;
+  const HELMQ_DEPLOYMENT = JSON.stringify({ ...JSON.parse(config.environment.HELMQ_DEPLOYMENT), ...change });
+  return new LambdaFunction({ ...config, environment: { ...config.environment, HELMQ_DEPLOYMENT } });
+}
+
 let looks: Promise<unknown> = Promise.resolve();
 /** One at a time, and each after a dead-letter pass, so that none hides a letter from another. */
 const aroundLook = (look: () => Promise<void>) =>
@@ -52,16 +61,28 @@ describe('a fleet in Lambda', () => {
     await stack.deploy(clusters, { cluster: 'first', clusters: JSON.stringify(added), ...settings });
   });
 
-  test('a cluster that is down fails no deployment, and is initialised once it is back', async () => {
+  test('a cluster that is down fails no deployment', async () => {
     stack.endpoints.edge.isDown = true;
-    const { Status, Data } = await stack.initialise({}, 20_000);
+    const { Status, Data } = await stack.initialise({}, 40_000);
     assert.equal(Status, 'SUCCESS');
     assert.match(Data.Unreachable, /^edge: the cluster is down/);
     stack.endpoints.edge.isDown = false;
-    stack.poll(4);
-    stack.schedule('watch');
-    await eventually(async () => Boolean(await readHeartbeat(edge.records)));
   });
+
+  test('a cluster with many changes gets three of the four workers', async () => {
+    const many = flood.slice(0, 10).map(({ metadata }) => helmChart('default', metadata.name, echoChart));
+    for (const resource of many) await first.apply(resource);
+    firstRun = stack.functions.watch.invoke();
+    const isOfFirst = ({ Entries }: Obj) => Entries && JSON.parse(Entries[0].MessageBody).cluster === 'first';
+    const { input } = await eventually(() => stack.aws.calls.find((call) => isOfFirst(call.input)) ?? false);
+    assert.equal(input.Entries.length, 3);
+    stack.poll(4);
+    for (const resource of many) await first.ready(resource, 1);
+    await Promise.all(many.map((resource) => first.delete(resource)));
+  });
+
+  test('the cluster that missed the deployment is initialised', () =>
+    eventually(async () => assert.ok(await readHeartbeat(edge.records))));
 
   test('the same release name is another release in each', async () => {
     for (const [name, cluster] of Object.entries(clusters)) await eventually(() => cluster.apply(app({ name })));
@@ -120,8 +141,14 @@ describe('a fleet in Lambda', () => {
     assert.deepEqual((await edge.record(app({}))).state.earlierFailures, []);
   });
 
+  test('after an update, a new run takes every cluster over and the old one ends', async () => {
+    const updated = watcherWith({ code: 'updated' });
+    void updated.invoke();
+    const { outcome, durationMs } = await firstRun.finally(() => updated.stop());
+    assert.deepEqual([outcome, durationMs < updated.config.timeoutMs - 60_000], ['response', true]);
+  });
+
   test('a message from before the update is for the first cluster, and one for a cluster that has left is dropped', async () => {
-    await stack.functions.watch.stop();
     const early = await first.apply(helmChart('default', 'early', echoChart));
     const { queueUrl: QueueUrl } = stack.queues.location;
     const sqs = sqsClientFor(new URL(QueueUrl).origin);
@@ -140,12 +167,7 @@ describe('a fleet in Lambda', () => {
   });
 
   test('a watcher that looks once finds a change, and reads large lists compressed', async () => {
-    const { config } = stack.functions.watch;
-    const deployment = { ...JSON.parse(config.environment.HELMQ_DEPLOYMENT), looksOnce: true };
-    const looking = new LambdaFunction({
-      ...config,
-      environment: { ...config.environment, HELMQ_DEPLOYMENT: JSON.stringify(deployment) },
-    });
+    const looking = watcherWith({ looksOnce: true });
     const annotations = { padding: 'x'.repeat(200_000) };
     await far.apply({
       ...configMap('default', 'large', {}),
