@@ -35,9 +35,7 @@ export async function assertStopped(
   onWait(4.5 * heartbeatMs - (Date.now() - Date.parse(first.at)));
   for (let last: typeof first | undefined = first; isAlive(last, Date.now()); last = await readHeartbeat(records)) {
     if (last?.at !== first.at) {
-      const how = last?.run
-        ? 'destroy its stack, or take this cluster out of it'
-        : 'stop helmq run, or its systemd unit';
+      const how = 'stop helmq run or its systemd unit, or take the cluster out of its stack';
       throw new Error(`helmq is still running, and would take the resources back: ${how}, then run this again`);
     }
     await sleep(lookMs, undefined, { signal: deadline });
