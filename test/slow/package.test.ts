@@ -78,7 +78,8 @@ test('a CDK app imports the construct from the packed package, and synthesises',
       // @ts-expect-error A duration is text.
       export const wrong: HelmqProps = { cluster: 'demo', renderTimeout: 30 };
       const app = new App({ outdir: 'cdk.out', context: { 'aws:cdk:enable-asset-metadata': true } });
-      new Helmq(new Stack(app, 'Platform'), 'Helmq', { cluster: 'demo', renderTimeout: '30s', watches: 'watches.yaml' });
+      const helmq = new Helmq(new Stack(app, 'Platform'), 'Helmq', { cluster: 'demo', renderTimeout: '30s', watches: 'watches.yaml' });
+      helmq.addCluster('second', { sweep: '1h' });
       app.synth();
       console.log(Object.keys(everything).filter((name) => name !== 'default').join());`,
   });
@@ -98,10 +99,11 @@ test('a CDK app imports the construct from the packed package, and synthesises',
   assert.match(await run(layer, 'bin/helm', 'version', '--short'), /^v4\./);
   assert.ok(existsSync(join(code, 'watches/charts/echo.apps.example.com/templates/echo.yaml')));
   const listExports = "console.log(Object.keys(await import('./index.mjs')).join())";
+  const queues = { queueUrl: 'http://127.0.0.1:1/work', deadLetterUrl: 'http://127.0.0.1:1/dead' };
   // Loading it clears helmq's folders out of the temporary one.
   const load = [
     `TMPDIR=${project}`,
-    'HELMQ_DEPLOYMENT={"name":"demo"}',
+    `HELMQ_DEPLOYMENT=${JSON.stringify({ name: 'demo', queues })}`,
     'node',
     '--input-type=module',
     '--eval',
