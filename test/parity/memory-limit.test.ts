@@ -7,10 +7,12 @@ import { chartYaml } from '../support/chart-servers.ts';
 import { scratchFolder, writeFiles } from '../support/operators.ts';
 import { MemoryBudget } from '../../lib/helm/memory-budget.ts';
 
-function renderStringOf(mib: number) {
+/** With `holds`, it keeps the string for a while, so that a busy machine cannot miss it. */
+function renderStringOf(mib: number, holds = false) {
+  const wait = holds ? '{{ $l := until 4000 }}{{ range $l }}{{ range $l }}{{ end }}{{ end }}' : '';
   const cwd = writeFiles(scratchFolder(), {
     'Chart.yaml': chartYaml(),
-    'templates/size.yaml': `size: {{ repeat ${mib << 20} "x" | len }}`,
+    'templates/size.yaml': `{{ $s := repeat ${mib << 20} "x" }}${wait}size: {{ len $s }}`,
   });
   const settings = parseSettings({ renderMemoryMib: 256 });
   return runLimited('helm', ['template', '.'], { cwd, settings, signal: new AbortController().signal });
@@ -35,11 +37,14 @@ test('under a limit on the process, a render that outgrows its share gets more, 
   };
   const asked = within(640);
   assert.match(await renderStringOf(1), /^size: 1048576$/m);
-  assert.match(await renderStringOf(120), /^size: 125829120$/m);
+  assert.match(await renderStringOf(120, true), /^size: 125829120$/m);
   await assert.rejects(renderStringOf(950), /passed the memory limit of 256 MiB/);
   assert.deepEqual(asked(), [80, 80, 256, 80, 256]);
   within(280);
-  await assert.rejects(renderStringOf(140), /passed the 98 MiB that helmq's own memory limit of 280 MiB leaves for it/);
+  await assert.rejects(
+    renderStringOf(140, true),
+    /passed the 98 MiB that helmq's own memory limit of 280 MiB leaves for it/,
+  );
 });
 
 test("a crash of Go's collector counts as memory, and a program's own panic or error does not", () => {

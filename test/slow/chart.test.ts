@@ -96,6 +96,13 @@ async function startPod() {
   return pod;
 }
 
+async function mayAs(account: string, ...args: string[]) {
+  const { stdout } = await cluster.run('kubectl', ['auth', 'can-i', ...args, `--as=system:serviceaccount:${account}`]);
+  return stdout.trim();
+}
+
+const may = mayAs.bind(null, `${system}:helmq`);
+
 async function tenant(...accounts: string[]) {
   const ns = await cluster.namespace();
   for (const name of accounts) {
@@ -109,6 +116,7 @@ async function tenant(...accounts: string[]) {
       '--clusterrole=admin',
       `--serviceaccount=${ns}:${name}`,
     ]);
+    await eventually(async () => (await mayAs(`${ns}:${name}`, 'create', 'secrets', '-n', ns)) === 'yes');
   }
   return ns;
 }
@@ -151,10 +159,6 @@ describe('with a default ServiceAccount', () => {
   test('Helm installs it under Restricted admission, and it does the main job without cluster-admin', async () => {
     await install({ defaultServiceAccount: 'deployer' });
     assert.equal((await cluster.list('Pod', system))[0].status.phase, 'Running');
-    const may = async (...args: string[]) =>
-      (
-        await cluster.run('kubectl', ['auth', 'can-i', ...args, `--as=system:serviceaccount:${system}:helmq`])
-      ).stdout.trim();
     const writes = [
       ['create', 'clusterrolebindings'],
       ['create', 'pods'],
@@ -186,11 +190,15 @@ describe('with a default ServiceAccount', () => {
     const { rules } = await cluster.get(role);
     const ns = await tenant('deployer');
     await cluster.apply(secret(ns, 'values', { values: 'a: 1' }));
-    const cases = { impersonate: /cannot impersonate/, secrets: /cannot get resource "secrets"/ };
-    for (const [word, cause] of Object.entries(cases)) {
+    const cases = [
+      ['impersonate', ['impersonate', 'serviceaccounts/deployer'], /cannot impersonate/],
+      ['secrets', ['get', 'secrets'], /cannot get resource "secrets"/],
+    ] as const;
+    for (const [word, right, cause] of cases) {
       await cluster.patch(role, {
         rules: rules.filter((rule: Obj) => ![...rule.verbs, ...rule.resources].includes(word)),
       });
+      await eventually(async () => (await may(...right, '-n', ns)) === 'no');
       const resource = await cluster.apply(
         helmChart(ns, word, echoChart, { valuesSecrets: [{ name: 'values', keys: ['values'] }] }),
       );

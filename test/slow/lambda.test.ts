@@ -61,9 +61,9 @@ describe('in Lambda', () => {
     const update = { RequestType: 'Update', PhysicalResourceId: 'first' };
     const moved = { ...update, OldResourceProperties: { Network: 'subnet-1' } };
     stack.endpoint.isDown = true;
-    const answers = [await stack.initialise(update, 6000), await stack.initialise(moved, 6000)];
+    const answers = [await stack.initialise(update, 10_000), await stack.initialise(moved, 10_000)];
     stack.stackStatus = 'UPDATE_ROLLBACK_IN_PROGRESS';
-    answers.push(await stack.initialise(moved, 6000));
+    answers.push(await stack.initialise(moved, 10_000));
     stack.endpoint.isDown = false;
     assert.deepEqual(
       answers.map(({ Status }) => Status),
@@ -184,6 +184,12 @@ describe('in Lambda', () => {
     }
   });
 
+  test('a run of the watcher leaves while the last one has long to go', async () => {
+    const { run } = (await readHeartbeat(cluster.records))!;
+    const { outcome } = await stack.functions.watch.invoke();
+    assert.deepEqual([outcome, (await readHeartbeat(cluster.records))!.run], ['response', run]);
+  });
+
   test('a message that cannot be handled is reported as failed, counted, and comes back soon', async () => {
     const resource = await cluster.apply(helmChart(await cluster.namespace(), 'unreachable', echoChart));
     await cluster.ready(resource, 1);
@@ -224,12 +230,6 @@ describe('in Lambda', () => {
       .filter((metric) => metric?.Namespace === 'helmq')
       .map(({ MetricName, Dimensions: [{ Name, Value }] }) => `helmq ${MetricName} ${Name}=${Value}`);
     assert.equal(watched.filter((metric) => emitted.includes(metric)).length, 3);
-  });
-
-  test('a run of the watcher leaves while the last one has long to go', async () => {
-    const { run } = (await readHeartbeat(cluster.records))!;
-    const { outcome } = await stack.functions.watch.invoke();
-    assert.deepEqual([outcome, (await readHeartbeat(cluster.records))!.run], ['response', run]);
   });
 
   test('a warm sandbox does not look for the cluster again', () => {

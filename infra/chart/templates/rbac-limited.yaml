@@ -91,10 +91,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, patch, delete]
-  # What is known of sources, and the notices that wait.
+  # The pauses, what is known of sources, and the notices that wait.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, update, patch, delete]
+    verbs: [get, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
