@@ -7,6 +7,7 @@ const layers = [
   ['cli'],
   ['ui', 'sandbox', 'uninstall'],
   ['hosts'],
+  ['declared'],
   ['alerts', 'operate'],
   ['inspect'],
   ['watcher'],

@@ -1,6 +1,6 @@
 import middy, { type MiddyfiedHandler } from '@middy/core';
 import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
-import { answerCloudFormation } from '../lib/aws/custom-resource.ts';
+import { answerCloudFormation, replyTo } from '../lib/aws/custom-resource.ts';
 import { workerVariable } from '../lib/aws/deployment.ts';
 import { withinInvocation } from '../lib/hosts/invocation.ts';
 import type { LambdaHost } from '../lib/hosts/lambda/host.ts';
@@ -16,13 +16,13 @@ export function initHandler(host: LambdaHost): MiddyfiedHandler<CloudFormationCu
 
   return middy<CloudFormationCustomResourceEvent, void>({ timeoutEarlyInMillis: 0 }).handler(async (event, context) => {
     // Destroying the stack leaves the clusters as they are, and works when they have gone.
-    if (event.RequestType === 'Delete') return answerCloudFormation(event);
+    if (event.RequestType === 'Delete') return answerCloudFormation(replyTo(event));
     const mayFail = await mustReachACluster(event, host.isFleet);
     const { fault, reachedAny } = await withinInvocation(host, context, (signal) =>
       initOnDeploy(ask, host.log, mayFail ? signal : AbortSignal.any([signal, AbortSignal.timeout(briefMs)])),
     );
     const failure = fault && mayFail && !reachedAny ? `helmq init failed: ${fault}` : undefined;
-    return answerCloudFormation(event, failure, failure ? {} : { Unreachable: fault ?? 'none' });
+    return answerCloudFormation(replyTo(event), failure, failure ? {} : { Unreachable: fault ?? 'none' });
   });
 }
 

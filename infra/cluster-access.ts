@@ -14,16 +14,19 @@ const pulling = ['ecr:BatchGetImage', 'ecr:GetDownloadUrlForLayer', 'ecr:ListIma
 const fillingACache = ['ecr:BatchImportUpstreamImage', 'ecr:CreateRepository'];
 
 /** What the functions are told about a cluster. */
-export function entryOf(scope: Construct, name: string, plan: ClusterPlan): ClusterEntry {
-  const { options, eventsAddr, ecrRepositories } = plan;
+export function entryOf(scope: Construct, name: string, plan: ClusterPlan, ecrArns: string[]): ClusterEntry {
+  const { options, eventsAddr } = plan;
   return {
     ...{ name, cluster: locationOf(scope, plan), eventsAddr },
-    mayPullFromEcr: ecrRepositories.map(({ repositoryArn }) => repositoryArn),
+    mayPullFromEcr: ecrArns,
     options: { ...options, watches: options.watches && shippedWatches },
   };
 }
 
-function locationOf(scope: Construct, { kubeconfigSecret, cluster = '', roleArn }: ClusterPlan): ClusterLocation {
+export function locationOf(
+  scope: Construct,
+  { kubeconfigSecret, cluster = '', roleArn }: ClusterPlan,
+): ClusterLocation {
   if (kubeconfigSecret) return { kubeconfigSecret: secretId(kubeconfigSecret) };
   const stack = Stack.of(scope);
   const { name, region } = parseCluster(cluster);
@@ -45,7 +48,10 @@ export function grantAccess(
 ): CfnAccessEntry[] {
   const { kubeconfigSecret, cluster = '', roleArn } = plan;
   const all = Object.values(clients);
-  allowPulling(clients.reconcile, plan);
+  allowPulling(
+    clients.reconcile,
+    plan.ecrRepositories.map(({ repositoryArn }) => repositoryArn),
+  );
   if (kubeconfigSecret || roleArn) {
     for (const client of all) {
       if (kubeconfigSecret) client.allowReading(kubeconfigSecret);
@@ -83,9 +89,8 @@ export function grantAccess(
   );
 }
 
-function allowPulling(reconcile: HelmqFunction, { ecrRepositories }: ClusterPlan): void {
-  if (ecrRepositories.length === 0) return;
-  const arns = ecrRepositories.map(({ repositoryArn }) => repositoryArn);
+export function allowPulling(reconcile: HelmqFunction, arns: string[]): void {
+  if (arns.length === 0) return;
   reconcile.allow([...pulling, ...fillingACache], ...arns);
   reconcile.allowAnywhere(['ecr:GetAuthorizationToken'], 'An ECR login is for no one repository.');
   for (const arn of arns.filter((each) => each.includes('*'))) {

@@ -7,7 +7,7 @@ import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import type { Plan } from './plan.ts';
 
-/** What the four functions have in common. */
+/** What the functions have in common. */
 export interface Common {
   plan: Plan;
   code: lambda.Code;
@@ -17,13 +17,15 @@ export interface Common {
 
 export interface FunctionProps extends Pick<lambda.FunctionProps, 'description' | 'layers' | 'recursiveLoop'> {
   /** An export of functions/index.ts. */
-  handler: 'reconcile' | 'watch' | 'deadLetters' | 'init';
+  handler: 'reconcile' | 'watch' | 'deadLetters' | 'init' | 'releases';
   memorySize: number;
   timeout: Duration;
   /** Besides those that all have. */
   environment?: Record<string, string>;
   isOutsideVpc?: boolean;
 }
+
+export const consuming = ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility'];
 
 const networkInterfaceActions = [
   'ec2:CreateNetworkInterface',

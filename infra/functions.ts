@@ -5,7 +5,7 @@ import type { Construct } from 'constructs';
 import { workerVariable } from '../lib/aws/deployment.ts';
 import { layerCode } from './assets.ts';
 import type { ClusterClients } from './cluster-access.ts';
-import { type Common, HelmqFunction } from './function.ts';
+import { type Common, consuming, HelmqFunction } from './function.ts';
 import { hasOtherReceivers } from './plan.ts';
 import type { Notices } from './topic.ts';
 
@@ -16,7 +16,6 @@ interface Surroundings {
   clusterCount: () => number;
 }
 
-const consuming = ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility'];
 const clustersIn256Mib = 10;
 
 /** The four functions, with all of their rights but those to clusters. */

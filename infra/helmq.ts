@@ -11,18 +11,22 @@ import { type Deployment, deploymentVariable } from '../lib/aws/deployment.ts';
 import { readWatchedCharts } from '../lib/dialects/watches.ts';
 import { functionCode } from './assets.ts';
 import { type ClusterClients, entryOf, grantAccess } from './cluster-access.ts';
+import { ClusterReleases, type ReleaseSupport } from './cluster-releases.ts';
 import { HelmqCluster } from './cluster.ts';
 import type { HelmqFunction } from './function.ts';
 import { addFunctions } from './functions.ts';
 import { Monitoring } from './monitoring.ts';
 import { clusterPlanFrom, hasCluster, hasOtherReceivers, type Plan, planFrom } from './plan.ts';
 import type { ClusterProps, HelmqProps } from './props.ts';
+import type { ReleaseProps } from './release-props.ts';
+import { ReleaseProvider } from './release-provider.ts';
+import type { HelmqRelease } from './release.ts';
 import { secretId } from './secrets.ts';
 import { addTopic } from './topic.ts';
 
-export type { ClusterProps, HelmqCluster, HelmqProps };
+export type { ClusterProps, HelmqCluster, HelmqProps, HelmqRelease, ReleaseProps };
 
-/** helmq on Lambda and SQS, for one cluster or a fleet. Removing it leaves the clusters and their releases as they are. */
+/** helmq on Lambda and SQS, for one cluster or a fleet. Removing it uninstalls only the releases that it declares. */
 export class Helmq extends Construct {
   readonly workQueue: Queue;
   readonly deadLetterQueue: Queue;
@@ -39,6 +43,8 @@ export class Helmq extends Construct {
   readonly #clients: ClusterClients;
   readonly #initialised: CustomResource;
   readonly #monitoring: Monitoring;
+  readonly #support: ReleaseSupport;
+  readonly #releases: ClusterReleases;
   readonly #added: HelmqCluster[] = [];
 
   constructor(scope: Construct, id: string, props: HelmqProps = {}) {
@@ -68,11 +74,13 @@ export class Helmq extends Construct {
     const deployment = Lazy.string({ produce: () => Stack.of(this).toJsonString(this.#describe()) });
     const environment = { ...plan.environment, [deploymentVariable]: deployment };
     const { topic, workQueue, deadLetterQueue } = this;
-    const { init, ...clients } = addFunctions(
-      this,
-      { plan, securityGroups, environment, code: functionCode(plan.options.watches) },
-      { workQueue, deadLetterQueue, notices, clusterCount: () => this.#clusterCount },
-    );
+    const common = { plan, securityGroups, environment, code: functionCode(plan.options.watches) };
+    const { init, ...clients } = addFunctions(this, common, {
+      workQueue,
+      deadLetterQueue,
+      notices,
+      clusterCount: () => this.#clusterCount,
+    });
     this.#clients = clients;
     const { reconcile, watcher, deadLetters } = clients;
     const functions = { reconcile: reconcile.function, watcher: watcher.function, deadLetters: deadLetters.function };
@@ -98,6 +106,13 @@ export class Helmq extends Construct {
       this.#initialised.node.addDependency(...grantAccess(this, plan, clients, (client) => [client, 'AccessEntry']));
     }
     this.#addTriggers();
+    const needed = [workQueue, deadLetterQueue, reconcile, watcher, deadLetters];
+    let provider: ReleaseProvider | undefined;
+    this.#support = {
+      reconcile,
+      provider: () => (provider ??= new ReleaseProvider(this, 'Releases', common, reconcile, needed)),
+    };
+    this.#releases = new ClusterReleases(this, { plan }, this.#support);
 
     const monitored = { name, topic, workQueue, deadLetterQueue, functions, reconcileLogs: reconcile.logGroup };
     this.#monitoring = new Monitoring(this, 'Monitoring', { ...monitored, hasDashboard: plan.dashboard });
@@ -122,14 +137,23 @@ export class Helmq extends Construct {
     const cluster = new HelmqCluster(this, name, clusterPlanFrom(name, props, this.#plan), {
       clients: this.#clients,
       path,
+      support: this.#support,
     });
-    this.#initialised.node.addDependency(cluster);
+    this.#initialised.node.addDependency(cluster.access);
     if (this.#added.push(cluster) > 1) return cluster;
 
     const arn = Stack.of(this).formatArn({ service: 'ssm', resource: `parameter${path}` });
     for (const client of Object.values(this.#clients)) client.allow(['ssm:GetParametersByPath'], arn);
     this.#monitoring.watchClusters();
     return cluster;
+  }
+
+  /** Declares a Helm release in the cluster of the construct's props. The deployment waits for it, and fails with its cause. */
+  addRelease(id: string, props: ReleaseProps): HelmqRelease {
+    if (hasCluster(this.#plan)) return this.#releases.add(id, props);
+    throw new Error(
+      `release ${id}: this helmq has no cluster of its own, so call addRelease on what addCluster returns`,
+    );
   }
 
   get #clusterCount(): number {
@@ -154,13 +178,14 @@ export class Helmq extends Construct {
     const plan = this.#plan;
     const { notifySecret, notifyTopics } = plan;
     const isFleet = this.#added.length > 0;
-    const first = hasCluster(plan) ? entryOf(this, this.#name, plan) : { options: {}, mayPullFromEcr: false };
+    const { ecrArns } = this.#releases;
+    const first = hasCluster(plan) ? entryOf(this, this.#name, plan, ecrArns) : { options: {}, mayPullFromEcr: false };
     const { code } = this.functions.reconcile.node.defaultChild as CfnFunction;
     return {
       name: this.#name,
       ...first,
       // Alone, a cluster is held to its repositories by the role's policy.
-      ...(!isFleet && { mayPullFromEcr: plan.ecrRepositories.length > 0 }),
+      ...(!isFleet && { mayPullFromEcr: ecrArns.length > 0 }),
       clustersPath: isFleet ? this.#clustersPath : undefined,
       queues: { queueUrl: this.workQueue.queueUrl, deadLetterUrl: this.deadLetterQueue.queueUrl },
       topicArn: this.topic.topicArn,

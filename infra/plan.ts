@@ -1,4 +1,4 @@
-import { Duration, Token } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import * as z from 'zod';
@@ -10,17 +10,13 @@ import {
   type Settings,
   settingsSchema,
 } from '../lib/settings/settings.ts';
+import { cdkObject, checked, orToken, refuse } from './prop-checks.ts';
 import type { ClusterAccessProps, ClusterProps, HelmqProps, HostingProps } from './props.ts';
 import { ownMemoryMib } from '../lib/helm/memory-budget.ts';
 import { messageOf } from '../lib/failures/failure.ts';
 
 const memory = z.int().min(128).max(10_240);
-const orToken = (schema: z.ZodType, fault: string): z.ZodType<string> =>
-  z.string().refine((text) => Token.isUnresolved(text) || schema.safeParse(text).success, fault);
 const name = orToken(deploymentName, 'must be a name of letters, digits, - and _');
-/** An object of the CDK's, known by one member, since the app may have its own copy of the library. */
-const cdkObject = <T>(member: string, type: string): z.ZodType<T> =>
-  z.custom<T>((value) => typeof value === 'object' && value !== null && member in value, `must be ${type}`);
 
 type Given<Name extends keyof HostingProps> = NonNullable<HostingProps[Name]>;
 
@@ -83,6 +79,10 @@ export function hasCluster({ cluster, kubeconfigSecret }: ClusterPlan): boolean 
   return Boolean(cluster ?? kubeconfigSecret);
 }
 
+export function hasTenants({ settings }: Pick<ClusterPlan, 'settings'>): boolean {
+  return settings.defaultServiceAccount !== undefined || settings.noCrossNamespaceRefs;
+}
+
 /** The watcher then delivers every notice of a release, the topic's too, so that none of the receivers waits for another. */
 export function hasOtherReceivers({ notifySecret, notifyTopics }: Plan): boolean {
   return notifySecret !== undefined || notifyTopics.length > 0;
@@ -132,14 +132,8 @@ function withoutUnset(props: object): Record<string, unknown> {
 function parseProps<T extends object>(schema: z.ZodType<T>, props: object): T & WithSettings {
   const entries = Object.entries(withoutUnset(props));
   const options: Options = Object.fromEntries(entries.filter(([prop]) => prop in settingsSchema.shape));
-  const { data, error } = schema.safeParse(Object.fromEntries(entries.filter(([prop]) => !(prop in options))));
-  if (error) throw new Error(error.issues.map(({ path, message }) => [...path, message].join(': ')).join('; '));
+  const data = checked(schema, Object.fromEntries(entries.filter(([prop]) => !(prop in options))));
   return { ...data, options, settings: parseSettings(options) };
-}
-
-function refuse(checks: (string | false)[]): void {
-  const faults = checks.filter((fault) => fault !== false);
-  if (faults.length > 0) throw new Error(faults.join('; '));
 }
 
 function conflictsIn({ settings, ...cluster }: ClusterPlan, { memoryMib, timeout }: Plan): (string | false)[] {
@@ -152,7 +146,7 @@ function conflictsIn({ settings, ...cluster }: ClusterPlan, { memoryMib, timeout
     timeout.toMilliseconds() < leastTime &&
       `timeout: must be at least ${formatDuration(leastTime)}, which is downloadTimeout, renderTimeout and ${formatDuration(ownTimeMs)}`,
     cluster.ecrRepositories.length > 0 &&
-      (settings.defaultServiceAccount !== undefined || settings.noCrossNamespaceRefs) &&
+      hasTenants({ settings }) &&
       "ecrRepositories: under defaultServiceAccount or noCrossNamespaceRefs no resource may use helmq's AWS identity",
   ];
 }

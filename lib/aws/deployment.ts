@@ -49,8 +49,12 @@ export interface Deployment extends Omit<ClusterEntry, 'cluster'> {
 /** Holds the `Deployment`, as JSON. */
 export const deploymentVariable = 'HELMQ_DEPLOYMENT';
 
-/** Tells the Init function which function can reach the clusters. */
+/** Tells the Init and Releases functions which function can reach the clusters. */
 export const workerVariable = 'HELMQ_WORKER';
+
+/** For the Releases function: the URL of its queue, and the ID of the outermost stack. */
+export const waitsVariable = 'HELMQ_WAITS';
+export const rootStackVariable = 'HELMQ_ROOT_STACK';
 
 export const metricNamespace = 'helmq';
 

@@ -1,35 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Dialect } from '../dialects/dialect.ts';
 import { loadDialects } from '../dialects/dialects.ts';
 import { isInScope, watchedNamespaces } from '../dialects/scope.ts';
 import { matchesName, parseReleaseName } from '../inspect/release-name.ts';
 import { releaseView } from '../inspect/release-view.ts';
-import type { Address } from '../kube/client.ts';
+import { lookAt, type Sighting, type Sought } from '../inspect/sighting.ts';
 import { hasCode, ignoring } from '../kube/error.ts';
-import { anyReferenceChanged, ownsCrd } from '../reconcile/references.ts';
-import { fingerprintOf, pendingRequest, publishedIn } from '../records/published.ts';
-import type { ReleaseRecord } from '../records/record.ts';
-import type { ReleaseKey } from '../release/key.ts';
-import { describeObject, type ObjectMeta, typeName } from '../release/object.ts';
-import { oneLine } from '../util/text.ts';
+import { ownsCrd } from '../reconcile/references.ts';
+import { describeObject, typeName } from '../release/object.ts';
 import { type Cluster, heartbeatOf, keysNamed, onlyKeyIn } from './cluster.ts';
 import { refuseUnserved } from './releases.ts';
 import { servedTypes } from '../inspect/unserved.ts';
 
 /** A resource that is helmq's, whether or not a worker has seen it yet. */
-export interface Resource {
-  key: ReleaseKey;
-  address: Address;
+export interface Resource extends Sought {
   title: string;
-  dialects: Dialect[];
-}
-
-export interface Sighting {
-  /** Undefined once the resource is gone. */
-  metadata?: ObjectMeta;
-  found?: ReleaseRecord;
-  /** The record is the outcome of a finished pass over the resource and its inputs as they are now. */
-  isCurrent: boolean;
 }
 
 const pollMs = { first: 150, longest: 2000 };
@@ -78,26 +62,13 @@ export async function findResource(cluster: Cluster, text: string): Promise<Reso
   throw new Error(`there is no resource "${text}" of a kind that helmq serves in namespace ${namespace}${advice}`);
 }
 
-async function look({ kube, records }: Cluster, { key, address, dialects }: Resource): Promise<Sighting> {
-  const record = await records.get(key);
-  const metadata = await kube.getMetadata(address);
-  // That of an earlier resource with the same name says nothing of this one.
-  const found = record?.record.state.resource?.uid === metadata?.uid ? record : undefined;
-  if (!found || found.record.lock || pendingRequest(found.metadata)) return { metadata, found, isCurrent: false };
-  const published = publishedIn(found.metadata);
-  const isCurrent =
-    published?.seen === fingerprintOf(metadata, true) &&
-    !(await anyReferenceChanged(kube, dialects, published.references).catch(ignoring(403)));
-  return { metadata, found, isCurrent };
-}
-
 /**
  * Looks at a release again and again until the time is up, through any short outage of the API server.
  * It fails if helmq is restarted meanwhile without the release's kind.
  */
 export async function* sightings(cluster: Cluster, resource: Resource, timeoutMs: number): AsyncIterable<Sighting> {
   for await (const isLast of looks(timeoutMs)) {
-    const [sighting, heartbeat] = await Promise.all([look(cluster, resource), heartbeatOf(cluster)]).catch(
+    const [sighting, heartbeat] = await Promise.all([lookAt(cluster.records, resource), heartbeatOf(cluster)]).catch(
       (error: unknown) => {
         if (isLast || hasCode(error, 401, 403)) throw error;
         return [];
@@ -118,18 +89,4 @@ export async function* looks(timeoutMs: number): AsyncIterable<boolean> {
     const pause = Math.min(Math.max(pollMs.first, (Date.now() - startedAt) / 20), pollMs.longest);
     await sleep(Math.max(0, Math.min(pause, left())));
   }
-}
-
-/** What is happening to a release, in one line. */
-export function progressOf({ found, isCurrent }: Sighting): string {
-  const { state, lock, verdict } = found?.record ?? {};
-  const { rollout, failure, waitingFor } = state ?? {};
-  if (rollout) {
-    const subject = rollout.revision ? `${rollout.action} of revision ${rollout.revision}` : rollout.action;
-    return oneLine(`${subject}: ${rollout.step}${waitingFor ? `, for ${waitingFor}` : ''}`);
-  }
-  if (lock) return `preparing: ${lock.step}`;
-  if (!isCurrent || !verdict) return 'waiting for a worker';
-  if (state?.delayed) return 'the values have changed: waiting a moment for the rest of the change';
-  return failure ? `${failure.kind}: ${verdict.message}` : verdict.message;
 }

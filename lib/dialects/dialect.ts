@@ -91,6 +91,9 @@ export const ownFinalizer = 'helmq.dev/uninstall';
 /** Set to "true" on a resource, it has helmq let go of the release and leave it installed. */
 export const disownAnnotation = 'helmq.dev/disowned';
 
+/** Says which resource of a CloudFormation stack declares the release. */
+export const declarationAnnotation = 'helmq.dev/declared-by';
+
 export function heldFinalizers(dialect: Dialect, { finalizers = [] }: ObjectMeta): string[] {
   return finalizers.filter((name) => name === dialect.finalizer || dialect.peerFinalizers.includes(name));
 }

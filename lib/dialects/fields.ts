@@ -20,6 +20,11 @@ export const namespaceField = z
   .string()
   .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be the name of a namespace');
 
+export const releaseNameField = z
+  .string()
+  .max(53)
+  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/);
+
 /** Go reads a null or an empty string as a field that is not set. */
 export function withoutBlanks(fields: unknown): unknown {
   if (!isJsonObject(fields)) return fields ?? {};
@@ -50,8 +55,7 @@ export function validFields<Shape extends z.ZodRawShape>(
 }
 
 export function checkedTarget(target: ReleaseTarget): ReleaseTarget {
-  if (target.name.length <= 53 && /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/.test(target.name))
-    return target;
+  if (releaseNameField.safeParse(target.name).success) return target;
   const rule = 'at most 53 lower-case letters, digits, dashes and dots';
   throw new ReleaseError('Permanent', `the release name "${target.name}" is not valid: Helm allows ${rule}`, {
     step: 'spec',

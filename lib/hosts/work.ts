@@ -58,5 +58,5 @@ async function handle(
   }
   // The watcher compares states, so nothing is lost with a message.
   if (host.isFleet && (await breakerOf(member).fault())) return;
-  return handleMessage(await member.services(), body, invocation);
+  return handleMessage(await member.services(), message, body, invocation);
 }

@@ -1,13 +1,16 @@
-import { parseMessage } from '../queue/messages.ts';
+import type { Message } from '../queue/messages.ts';
 import { timestamp } from '../util/duration.ts';
 import { shortened } from '../util/text.ts';
 import { dialectFor, reconcile } from './reconcile.ts';
 import type { Invocation, Services } from './services.ts';
 
 /** Handles one message of the work queue. What cannot be acted on goes straight to the dead-letter queue. */
-export async function handleMessage(services: Services, body: string, invocation: Invocation): Promise<void> {
-  const message = parseMessage(body, timestamp());
-  if (message.type === 'garbled') return deadLetterGarbled(services, body, message.reason);
+export async function handleMessage(
+  services: Services,
+  message: Message,
+  body: string,
+  invocation: Invocation,
+): Promise<void> {
   if (message.type !== 'work') return deadLetterGarbled(services, body, 'a dead letter is no work');
   const dialect = dialectFor(services, message.key.type);
   if (dialect) return reconcile(services, dialect, message, invocation);

@@ -146,6 +146,13 @@ test("a cluster gets the login only for its own repositories, and not for anothe
   }
 });
 
+test('a repository that a deployment has only just added gets the login too', async () => {
+  const latest = async () => ({ mayPullFromEcr: ['arn:aws:ecr:ap-south-1:111122223333:repository/new'] });
+  const login = ecrLoginOf({ mayPullFromEcr: [] }, latest);
+  assert.equal((await login(registry, 'new')).username, 'AWS');
+  await assert.rejects(login(registry, 'other'), /may not pull from/);
+});
+
 test('tenants never get the ECR login, and are told why', async () => {
   const calls = aws.calls.length;
   for (const [options, message] of [

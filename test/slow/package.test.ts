@@ -68,18 +68,21 @@ function packed() {
 
 test('the demo passes when installed from `npm pack`', async () => installAndRunDemo('from-pack', await packed()));
 
-test('a CDK app imports the construct from the packed package, and synthesises', async () => {
+test('a CDK app imports the construct from the packed package, and synthesises it with releases', async () => {
   const project = writeFiles(join(scratch, 'cdk-app'), {
     // CommonJS, as `cdk init` makes it.
     'package.json': '{"private": true}',
     'app.ts': `import { App, Stack } from 'aws-cdk-lib';
+      import { Asset } from 'aws-cdk-lib/aws-s3-assets';
       import * as everything from 'helmq';
-      import { Helmq, type HelmqProps } from 'helmq';
+      import { Helmq, type HelmqProps, type ReleaseProps } from 'helmq';
       // @ts-expect-error A duration is text.
       export const wrong: HelmqProps = { cluster: 'demo', renderTimeout: 30 };
       const app = new App({ outdir: 'cdk.out', context: { 'aws:cdk:enable-asset-metadata': true } });
       const helmq = new Helmq(new Stack(app, 'Platform'), 'Helmq', { cluster: 'demo', renderTimeout: '30s', watches: 'watches.yaml' });
-      helmq.addCluster('second', { sweep: '1h' });
+      const local: ReleaseProps = { chartAsset: new Asset(helmq, 'Chart', { path: 'helm-charts/Echo' }), values: { topic: helmq.topic.topicArn } };
+      const first = helmq.addRelease('Local', local);
+      helmq.addCluster('second', { sweep: '1h' }).addRelease('Web', { chart: 'web', repository: 'https://charts.invalid' }).node.addDependency(first);
       app.synth();
       console.log(Object.keys(everything).filter((name) => name !== 'default').join());`,
   });
@@ -94,6 +97,9 @@ test('a CDK app imports the construct from the packed package, and synthesises',
 
   const assembly = join(project, 'cdk.out');
   assert.equal(JSON.parse(readFileSync(join(assembly, 'manifest.json'), 'utf8')).missing, undefined);
+  const [local, web] = resourcesOf(templateIn(assembly), 'Custom::HelmqRelease');
+  assert.deepEqual([local.Properties.Release, web.Properties.Cluster], ['app', 'second']);
+  assert.ok(web.DependsOn.includes(local.id));
   const assetOf = (type) => join(assembly, resourcesOf(templateIn(assembly), type)[0].Metadata['aws:asset:path']);
   const [code, layer] = [assetOf('AWS::Lambda::Function'), assetOf('AWS::Lambda::LayerVersion')];
   assert.match(await run(layer, 'bin/helm', 'version', '--short'), /^v4\./);
@@ -109,7 +115,7 @@ test('a CDK app imports the construct from the packed package, and synthesises',
     '--eval',
     listExports,
   ];
-  assert.equal(await run(code, 'env', ...load), 'deadLetters,init,reconcile,watch\n');
+  assert.equal(await run(code, 'env', ...load), 'deadLetters,init,reconcile,releases,watch\n');
   const [mib] = (await run(assembly, 'du', '--summarize', '--block-size=1M', '.')).split('\t');
   assert.ok(Number(mib) < 250, `Lambda takes 250 MiB unzipped, and these are ${mib}`);
 });

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { type Phase, releaseDetail, type ReleaseView, releaseView } from '../../inspect/release-view.ts';
+import { releaseDetail, releaseView } from '../../inspect/release-view.ts';
 import { formatDuration, roughly } from '../../util/duration.ts';
-import type { Sighting } from '../follow-release.ts';
+import type { Sighting } from '../../inspect/sighting.ts';
 import { examples, timeoutOption } from '../options.ts';
 import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';
 import { failureFields, printOutcome } from '../releases.ts';
@@ -33,7 +33,8 @@ export function addWaitCommand(program: Command): void {
 
 async function wait(name: string, { timeout, output, healthy = false }: WaitOptions, command: Command): Promise<void> {
   const { openCluster, warnUnlessRunning } = await import('../cluster.ts');
-  const { findResource, progressOf, sightings } = await import('../follow-release.ts');
+  const { findResource, sightings } = await import('../follow-release.ts');
+  const { hasEnded, progressOf, stateOf } = await import('../../inspect/sighting.ts');
   const cluster = openCluster(command);
   const resource = await findResource(cluster, name);
   await warnUnlessRunning(cluster);
@@ -62,22 +63,6 @@ async function wait(name: string, { timeout, output, healthy = false }: WaitOpti
   const outcome = healthy && state === 'Ready' ? 'is Ready and Healthy' : `is ${state}`;
   printOutcome(detail, detail.failure ? outcome : `${outcome}: ${detail.message}`);
   if (detail.failure) printFields(failureFields(detail.failure));
-}
-
-/** A paused release that matches its resource is as ready as any. */
-function stateOf({ state, ready }: ReleaseView): Phase {
-  return state === 'Paused' && ready ? 'Ready' : state;
-}
-
-/** A failure has ended once its remedy has. What is Blocked or still has retries may yet succeed. */
-function hasEnded({ found, isCurrent }: Sighting, mustBeHealthy: boolean): boolean {
-  if (!found || !isCurrent || found.record.state.rollout || found.record.state.delayed) return false;
-  const view = releaseView(found);
-  const { failure, health, pause, rollback } = view;
-  const state = stateOf(view);
-  if (state !== 'Ready' && (pause?.waiting ?? rollback)) return true;
-  if (state === 'Ready' && mustBeHealthy) return health?.status === 'Healthy';
-  return ['Ready', 'Failed', 'Suspended', 'Disowned'].includes(state) && failure?.remedy?.outcome !== 'pending';
 }
 
 function healthOf({ found }: Sighting): string | undefined {

@@ -5,11 +5,14 @@ import { allowDigestMismatchAnnotation } from '../../release/chart.ts';
 import { conditionsOf } from '../../release/conditions.ts';
 import type { ObjectMeta } from '../../release/object.ts';
 import type { Dependencies } from '../dependencies.ts';
-import { disownAnnotation } from '../dialect.ts';
+import { declarationAnnotation, disownAnnotation } from '../dialect.ts';
 import { nameField, namespaceField } from '../fields.ts';
 import { helmCharts } from './schema.ts';
 
 const prefix = 'helmq.dev/';
+
+/** k3s's own controller leaves a HelmChart alone if this names another. */
+export const managedByAnnotation = 'helmcharts.cattle.io/managed-by';
 
 const flag = z.enum(['true', 'false'], 'must be "true" or "false"').transform((text) => text === 'true');
 
@@ -31,6 +34,8 @@ const schema = z
     drift: z.enum(['warn', 'repair', 'off'], 'must be warn, repair or off'),
     wait: flag,
     rollback: flag,
+    'skip-crds': flag,
+    'aws-login': flag,
     'depends-on': references,
   })
   .partial();
@@ -53,7 +58,7 @@ export function unknownAnnotations(metadata: ObjectMeta): string[] {
   return Object.keys(ownAnnotations(metadata))
     .filter((name) => !Object.hasOwn(schema.shape, name))
     .map((name) => prefix + name)
-    .filter((name) => name !== disownAnnotation && name !== allowDigestMismatchAnnotation);
+    .filter((name) => ![disownAnnotation, declarationAnnotation, allowDigestMismatchAnnotation].includes(name));
 }
 
 export const dependencies: Dependencies = {

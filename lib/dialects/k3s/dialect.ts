@@ -8,7 +8,7 @@ import { verdictOf } from '../../release/verdict.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { checkDependencies, dependantsFinder } from '../dependencies.ts';
 import { type Dialect, ownFinalizer, type Survey } from '../dialect.ts';
-import { dependencies } from './annotations.ts';
+import { dependencies, managedByAnnotation } from './annotations.ts';
 import { k3sCrds } from './crds.ts';
 import { helmChartConfigs, helmCharts } from './schema.ts';
 import { readRemoval, readSpec } from './spec.ts';
@@ -48,7 +48,7 @@ const survey: Survey = {
 
 function manages({ annotations = {} }: ObjectMeta, ownsCrd: boolean): boolean {
   if ('helmcharts.helm.cattle.io/unmanaged' in annotations) return false;
-  const manager = annotations['helmcharts.cattle.io/managed-by'];
+  const manager = annotations[managedByAnnotation];
   // A resource exported from k3s still names its controller, which does not run where the CRD is helmq's.
   return manager === 'helmq' || (ownsCrd && (!manager || manager === 'helm-controller'));
 }

@@ -10,7 +10,12 @@ import type { ChartFields } from './schema.ts';
 const apiServerPlaceholder = '%{KUBERNETES_API}%';
 const stableRepository = 'https://charts.helm.sh/stable';
 
-export async function chartSource(fields: ChartFields, namespace: string, inputs: Inputs): Promise<ChartSource> {
+export async function chartSource(
+  fields: ChartFields,
+  namespace: string,
+  inputs: Inputs,
+  awsLogin?: boolean,
+): Promise<ChartSource> {
   const { chartContent, repo, version } = fields;
   if (chartContent) return { field: 'chartContent', origin: { type: 'inline', base64: chartContent } };
   if (!fields.chart) throw invalid('spec has neither chart nor chartContent');
@@ -27,7 +32,8 @@ export async function chartSource(fields: ChartFields, namespace: string, inputs
   const registry = chart.startsWith('oci://')
     ? chart
     : repo?.startsWith('oci://') && `${repo.replace(/\/+$/, '')}/${chart}`;
-  if (registry) return { field, origin: { type: 'oci', url: registry, ref: { semver: version }, access } };
+  if (registry)
+    return { field, origin: { type: 'oci', url: registry, ref: { semver: version }, access: { ...access, awsLogin } } };
   if (/^https?:\/\//.test(chart)) return { field, origin: { type: 'archive', url: chart, access } };
   if (repo) return { field, origin: { type: 'repository', url: repo, chart, version, access } };
   if (chart.startsWith('stable/')) {

@@ -27,7 +27,8 @@ export async function readSpec(resource: KubeObject, inputs: Inputs, settings: S
   const { metadata } = resource;
   const namespace = metadata.namespace ?? '';
   const fields = parseFields(chartSchema, withoutBlanks(resource.spec), 'spec');
-  const { drift = 'off', rollback = false, wait = rollback } = readAnnotations(metadata);
+  const annotations = readAnnotations(metadata);
+  const { drift = 'off', rollback = false, wait = rollback } = annotations;
   const configObject = await inputs.watch(helmChartConfigs, namespace, metadata.name);
   const config = parseFields(configSchema, withoutBlanks(configObject?.spec), 'HelmChartConfig spec');
   const { target, actor, uninstall } = readRemoval(resource, settings);
@@ -61,13 +62,19 @@ export async function readSpec(resource: KubeObject, inputs: Inputs, settings: S
     ...helm,
     target: checkedTarget(target),
     actor,
-    chart: await chartSource(fields, namespace, inputs),
+    chart: await chartSource(fields, namespace, inputs, annotations['aws-login']),
     values: [
       ...(await fileLayers(fields, metadata, inputs)),
       ...(await fileLayers(config, metadata, inputs, 'HelmChartConfig ')),
       ...setLayers(fields.set),
     ],
-    install: { ...helm.install, ...shared, onFailure, createNamespace: fields.createNamespace ?? false },
+    install: {
+      ...helm.install,
+      ...shared,
+      ...(annotations['skip-crds'] && { crds: 'skip' }),
+      onFailure,
+      createNamespace: fields.createNamespace ?? false,
+    },
     // `reinstall` is a default that few have chosen, so it never costs a release that has been deployed.
     upgrade: {
       ...helm.upgrade,

@@ -11,6 +11,7 @@ export interface LambdaHost extends Host {
   deployment: Deployment;
   /** With `maxAgeMs`, the list of clusters is at most that old. */
   members(maxAgeMs?: number): Promise<LambdaMember[]>;
+  member(name: string | undefined): Promise<LambdaMember | undefined>;
   /** Those that get the stored notices. */
   receivers(): Promise<Receiver[]>;
 }
@@ -19,12 +20,17 @@ export type LambdaMember = Member & { entry: ClusterEntry };
 
 // How long a warm sandbox may go on without a cluster's new settings.
 const relistMs = 50_000;
+const justNowMs = 2000;
 
 export function lambdaHost(deployment: Deployment, log: Log, isWatcher = false): LambdaHost {
   const { cluster, clustersPath } = deployment;
   const queues = connectQueues(deployment.queues);
   const memberOf = (entry: ClusterEntry): LambdaMember => ({
-    ...lambdaMember(entry, { deployment, queues, log, isWatcher }),
+    ...lambdaMember(
+      entry,
+      { deployment, queues, log, isWatcher },
+      async () => (await find(entry.name, justNowMs))?.entry,
+    ),
     entry,
   });
   const first = cluster && memberOf({ ...deployment, cluster });
@@ -46,15 +52,16 @@ export function lambdaHost(deployment: Deployment, log: Log, isWatcher = false):
     return [...(first ? [first] : []), ...(added?.values() ?? [])];
   };
 
+  const find = async (name: string, maxAgeMs?: number): Promise<LambdaMember | undefined> =>
+    (await members(maxAgeMs)).find((member) => member.name === name);
+
   const receivers = lambdaReceivers(deployment);
   return {
     ...{ deployment, queues, log, members, receivers, isFleet: clustersPath !== undefined },
     async member(name) {
       if (name === undefined || name === first?.name) return first;
-      const find = async (maxAgeMs?: number): Promise<Member | undefined> =>
-        (await members(maxAgeMs)).find((member) => member.name === name);
       // It may have only just been added.
-      return (await find()) ?? find(2000);
+      return (await find(name)) ?? find(name, justNowMs);
     },
     outageReceivers: async () => (deployment.notify ? receivers() : [ownTopic(deployment)]),
   };

@@ -21,6 +21,9 @@ export interface Shared {
   isWatcher: boolean;
 }
 
+/** The cluster's entry as it is now. A deployment may have changed it since the member was made. */
+type LatestEntry = () => Promise<ClusterEntry | undefined>;
+
 // How long a warm sandbox goes on with a kubeconfig that has been rotated.
 const recheckMs = 5 * 60_000;
 
@@ -28,7 +31,11 @@ const recheckMs = 5 * 60_000;
 const recentSources = new LRUCache<Services, Sources>({ max: 4 });
 
 /** Keeps one set of services, with its connections and caches, for as long as the cluster is reached the same way. */
-export function lambdaMember(entry: ClusterEntry, { deployment, isWatcher, ...shared }: Shared): Member {
+export function lambdaMember(
+  entry: ClusterEntry,
+  { deployment, isWatcher, ...shared }: Shared,
+  latest: LatestEntry,
+): Member {
   const { name: cluster } = entry;
   const isFleet = deployment.clustersPath !== undefined;
   const log = logWith(shared.log, { cluster });
@@ -38,7 +45,11 @@ export function lambdaMember(entry: ClusterEntry, { deployment, isWatcher, ...sh
   const refresh = async (): Promise<Services> => {
     const { version, connection } = await findCluster(entry.cluster, isFleet);
     if (version === current?.version) return current.services;
-    const sourceOptions = { settings: parseSettings(entry.options), refuseLoopback: true, awsLogin: ecrLoginOf(entry) };
+    const sourceOptions = {
+      settings: parseSettings(entry.options),
+      refuseLoopback: true,
+      awsLogin: ecrLoginOf(entry, latest),
+    };
     const created = await createServices({
       ...{ cluster, log, queues, ...sourceOptions },
       connection: { ...connection, isDistant: true, isMultiplexed: isWatcher },
@@ -70,9 +81,11 @@ export function lambdaMember(entry: ClusterEntry, { deployment, isWatcher, ...sh
 }
 
 /** The role may pull from the repositories of every cluster, so each is held to its own here. */
-export function ecrLoginOf({ mayPullFromEcr: allowed }: Pick<ClusterEntry, 'mayPullFromEcr'>): AwsLogin {
+export function ecrLoginOf(entry: Pick<ClusterEntry, 'mayPullFromEcr'>, latest?: LatestEntry): AwsLogin {
   return async (host, repository = '') => {
-    if (Array.isArray(allowed) ? isAmong(allowed, host, repository) : allowed) {
+    const allows = (allowed: boolean | string[] = false): boolean =>
+      Array.isArray(allowed) ? isAmong(allowed, host, repository) : allowed;
+    if (allows(entry.mayPullFromEcr) || allows((await latest?.())?.mayPullFromEcr)) {
       return (await import('../../aws/ecr.ts')).ecrLogin(host);
     }
     throw new ReleaseError(

@@ -27,7 +27,9 @@ function callOf(request: IncomingMessage, body: string): AwsCall {
   const [, cluster] = /^\/clusters\/([^/]+)$/.exec(request.url!) ?? [];
   const [, invoked] = /\/functions\/([^/]+)\/invocations$/.exec(request.url!) ?? [];
   const target = request.headers['x-amz-target']?.toString().split('.')[1];
-  const operation = target ?? input.Action ?? (cluster ? 'DescribeCluster' : invoked ? 'InvokeFunction' : request.url);
+  const [, object] = (service === 's3' && request.method === 'GET' && /^\/([^?]+)/.exec(request.url!)) || [];
+  const byPath = (cluster && 'DescribeCluster') ?? (invoked && 'InvokeFunction') ?? (object && 'GetObject');
+  const operation = target ?? input.Action ?? byPath ?? request.url;
   const arn = (resource: string) => `arn:aws:${service}:${signedFor}:${account}:${resource}`;
   const resources = {
     sqs: () => arn(input.QueueUrl?.split('/').at(-1) ?? input.QueueName),
@@ -36,6 +38,7 @@ function callOf(request: IncomingMessage, body: string): AwsCall {
     secretsmanager: () => arn(`secret:${input.SecretId}-Ab12Cd`),
     ssm: () => arn(`parameter${input.Path}`),
     lambda: () => arn(invoked),
+    s3: () => `arn:aws:s3:::${object}`,
     sts: () => input.RoleArn,
     cloudformation: () => input.StackName,
   };
@@ -63,7 +66,7 @@ export async function startGateway() {
     return [response.status, JSON.stringify(failed.length > 0 ? { ...answer, Failed } : answer)];
   }
 
-  async function answer(call: AwsCall, signal: AbortSignal): Promise<[number, string]> {
+  async function answer(call: AwsCall, signal: AbortSignal): Promise<[number, string | Buffer]> {
     const isSqs = call.action.startsWith('sqs:');
     // SNS uses an encrypted topic's key in the publisher's name.
     const key = gateway.keysOfTopics[call.resource];
@@ -83,7 +86,7 @@ export async function startGateway() {
     if (isSqs) return relayToSqs(call, signal);
     if (call.action === 'sns:Publish') return [200, '<PublishResponse><PublishResult/></PublishResponse>'];
     const given = await gateway.answers[call.operation](call.input, call);
-    return [200, typeof given === 'string' ? given : JSON.stringify(given)];
+    return [200, typeof given === 'string' || Buffer.isBuffer(given) ? given : JSON.stringify(given)];
   }
 
   const server = await startServer(async (request, response) => {
@@ -104,7 +107,7 @@ export async function startGateway() {
     calls: [] as AwsCall[],
     grants: [] as Grant[],
     keysOfTopics: {} as Record<string, string>,
-    /** By operation, for services other than SQS and SNS. Text is sent as it is. */
+    /** By operation, for services other than SQS and SNS. Text and bytes are sent as they are. */
     answers: {} as Record<string, (input: Obj, call: AwsCall) => unknown>,
     /** Picks the entries of a batch that SQS reports as failed, beside a status of 200. */
     failsEntry: (() => false) as (entry: Obj) => boolean,

@@ -18,7 +18,7 @@ import { credentialsOf, grantsIn } from './iam.ts';
 import { account, region, resolved, resourcesOf, synthesise } from './template.ts';
 import { kubeconfigOf } from '../gate.ts';
 
-type Handler = 'reconcile' | 'watch' | 'deadLetters' | 'init';
+type Handler = 'reconcile' | 'watch' | 'deadLetters' | 'init' | 'releases';
 
 const nameIn = (arn: string) => arn.split(':').at(-1)!;
 
@@ -48,19 +48,21 @@ export class LocalStack {
     return Object.values(this.endpoints)[0];
   }
 
-  /** `context` is what follows each `-c`. A fleet's clusters are given by the names of their EKS clusters or secrets. */
-  async deploy(given: TestCluster | Record<string, TestCluster>, context: Obj) {
+  /**
+   * `context` is what follows each `-c`, and `synth` may stand in for `cdk synth`. A fleet's clusters are given by the
+   * names of their EKS clusters or secrets.
+   */
+  async deploy(given: TestCluster | Record<string, TestCluster>, context: Obj, synth = synthesise) {
     await runtimeClient();
     this.aws = await startGateway();
-    this.template = resolved(await synthesise(this.#folder, context), this.aws.url);
+    this.template = resolved(await synth(this.#folder, context), this.aws.url);
     this.aws.grants = grantsIn(this.template);
     const clusters = given instanceof TestCluster ? { [context.cluster ?? context.kubeconfigSecret]: given } : given;
     for (const [name, cluster] of Object.entries(clusters)) await this.#exposeCluster(name, cluster);
     this.#answerOtherServices();
     await this.#createQueues();
     for (const resource of resourcesOf(this.template, 'AWS::Lambda::Function')) this.#createFunction(resource);
-    const { QueueUrl, DeadLetterUrl } = this.template.Outputs;
-    this.queues = connectQueues({ queueUrl: QueueUrl.Value, deadLetterUrl: DeadLetterUrl.Value });
+    this.queues = connectQueues(JSON.parse(this.functions.reconcile.config.environment.HELMQ_DEPLOYMENT).queues);
     return this;
   }
 
@@ -81,10 +83,12 @@ export class LocalStack {
     return answers[0];
   }
 
-  /** The event source mapping, which works the queue with the function's own role. */
-  poll(concurrency: number, timeoutMs?: () => number | undefined) {
-    const [{ Properties: mapping }] = resourcesOf(this.template, 'AWS::Lambda::EventSourceMapping');
-    const credentials = credentialsOf(this.roles.reconcile);
+  /** A function's event source mapping, which works its queue with the function's own role. */
+  poll(concurrency: number, timeoutMs?: () => number | undefined, handler: Handler = 'reconcile') {
+    const { Properties: mapping } = resourcesOf(this.template, 'AWS::Lambda::EventSourceMapping').find(
+      ({ Properties }) => Properties.FunctionName === this.functions[handler].config.name,
+    );
+    const credentials = credentialsOf(this.roles[handler]);
     const client = new SQSClient({ endpoint: this.aws.url, region, credentials });
     const queue = new Queue(client, this.queues.work.url.replace(/[^/]+$/, nameIn(mapping.EventSourceArn)));
     const { signal } = this.#stopping;
@@ -96,8 +100,8 @@ export class LocalStack {
         const Records = batch.map(({ id, body, receiptHandle, receiveCount }) => {
           return { messageId: id, body, receiptHandle, attributes: { ApproximateReceiveCount: String(receiveCount) } };
         });
-        const { outcome, payload } = await this.functions.reconcile.invoke({ Records }, timeoutMs?.());
-        const failed = payload?.batchItemFailures?.map(({ itemIdentifier }: Obj) => itemIdentifier);
+        const { outcome, payload } = await this.functions[handler].invoke({ Records }, timeoutMs?.());
+        const failed = payload?.batchItemFailures?.map(({ itemIdentifier }: Obj) => itemIdentifier) ?? [];
         const done = outcome === 'response' ? batch.filter(({ id }) => !failed.includes(id)) : [];
         for (const { receiptHandle } of done) await queue.delete(receiptHandle);
       }

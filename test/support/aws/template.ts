@@ -53,6 +53,9 @@ export function resolved(template: Obj, sqsEndpoint = 'https://sqs.us-east-1.ama
   const serviceOf = (id: string) => template.Resources[id].Type.split('::')[1].toLowerCase();
   const arn = (id: string) => `arn:aws:${serviceOf(id)}:${region}:${account}:${id}`;
   const ref = (id: string) => {
+    const parameter = template.Parameters?.[id];
+    if (parameter?.Type === 'CommaDelimitedList') return parameter.Default.split(',');
+    if (parameter) return parameter.Default;
     if (!template.Resources[id]) return pseudo[id.replace('AWS::', '')] ?? id;
     return { sqs: `${sqsEndpoint}/${account}/${id}`, sns: arn(id) }[serviceOf(id)] ?? id;
   };
@@ -62,6 +65,7 @@ export function resolved(template: Obj, sqsEndpoint = 'https://sqs.us-east-1.ama
     if (value.Ref) return ref(value.Ref);
     const { 'Fn::GetAtt': attribute, 'Fn::Join': joined } = value;
     if (attribute) return attribute[1] === 'Arn' ? arn(attribute[0]) : attribute[0];
+    if (value['Fn::Sub']) return value['Fn::Sub'].replace(/\$\{(.+?)\}/g, (_: string, id: string) => ref(id));
     if (joined) return resolve(joined[1]).join(joined[0]);
     return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, resolve(inner)]));
   };
