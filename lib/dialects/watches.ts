@@ -1,5 +1,6 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { JsonObject } from '../util/json.ts';
 import { formatYaml } from '../yaml/yaml.ts';
 import { variablesIn } from './operator-sdk/template.ts';
 import { naming, overridesOf, readWatches } from './operator-sdk/watches-file.ts';
@@ -22,6 +23,11 @@ export function readWatchedCharts(file: string): WatchedChart[] {
     naming(`${file}: ${kind}`, () => overridesOf(watch, {}));
     return { group, version, kind, chart, variables: [...new Set(Object.values(overrideValues).flatMap(variablesIn))] };
   });
+}
+
+/** The values that a watches.yaml overrides in this process's environment. */
+export function overridesIn(file: string): JsonObject[] {
+  return readWatches(file).map((watch) => overridesOf(watch, process.env));
 }
 
 /** Copies a watches.yaml and its charts into a folder that can be moved, and returns the path of the copy. */

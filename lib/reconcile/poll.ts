@@ -15,7 +15,7 @@ export const earlyMs = 250;
  * lock and writes no record. Resolves to false if the release no longer uses that source.
  */
 export async function pollSource(
-  { kube: shared, settings, sources }: Services,
+  { kube: shared, settings, sources, edition }: Services,
   dialect: Dialect,
   { key, source }: { key: ReleaseKey; source: string },
   { signal, pace = async (_, work) => work() }: Invocation,
@@ -32,6 +32,7 @@ export async function pollSource(
   const found = await pace('resolve-chart', () => sources.resolve(spec.chart, { signal, kube })).catch(asReleaseError);
   if (signal.aborted || (found instanceof Error && found.trait === 'busy')) return true;
   const poll = pollOf(spec, found instanceof Error ? undefined : found, settings, Date.now());
-  if (poll) await writePoll(kube, settings.systemNamespace, poll);
+  const isFixed = spec.chart.origin.type === 'folder' && !(found instanceof Error);
+  if (poll) await writePoll(kube, settings.systemNamespace, isFixed ? { ...poll, edition } : poll);
   return true;
 }

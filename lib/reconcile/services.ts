@@ -20,6 +20,8 @@ export interface Services {
   notify?: (notice: Notice, found: ReleaseRecord) => Promise<void>;
   /** Flux's notification-controller is a receiver. */
   storesEvents?: boolean;
+  /** Set where chart folders and their overrides cannot change but by a deployment. It changes when they do. */
+  edition?: string;
 }
 
 /** Wraps the carrying out of each command, so that a host that runs many passes can tell which of them are slow. */

@@ -9,6 +9,8 @@ export interface Poll {
   answer: string;
   /** When the answer is too old, in epoch milliseconds. */
   dueAt: number;
+  /** The `edition` of the helmq that answered. While that one runs, the answer never grows old. */
+  edition?: string;
 }
 
 /** Undefined for a source that is not polled. Without `chart`, the source has failed, which is news to every release. */

@@ -56,8 +56,10 @@ export class Ledger {
   /** The last poll of each source, by the ID of its ConfigMap. */
   readonly #polls = new Map<string, Poll>();
   readonly #systemNamespace: string;
+  readonly #edition?: string;
 
-  constructor(dialects: Dialect[], systemNamespace: string) {
+  constructor(dialects: Dialect[], systemNamespace: string, edition?: string) {
+    this.#edition = edition;
     this.#systemNamespace = systemNamespace;
     this.#dialects = new Map(dialects.map((dialect) => [typeName(dialect.type), dialect]));
   }
@@ -87,7 +89,7 @@ export class Ledger {
     versions.set(newest, String(Math.max(Number(versions.get(newest) ?? 0), Number(metadata.resourceVersion))));
     if (type === crds) this.#ownCrds[installedByHelmq(metadata) ? 'add' : 'delete'](metadata.name);
     const poll = type === configMaps && metadata.namespace === this.#systemNamespace ? pollIn(metadata) : undefined;
-    if (poll) this.#polls.set(id, poll);
+    if (poll) this.#polls.set(id, poll.edition && poll.edition === this.#edition ? { ...poll, dueAt: Infinity } : poll);
     const published = type === releaseRecords ? publishedIn(metadata) : undefined;
     if (published) {
       for (const reference in published.references) this.#referredKinds.add(kindOf(reference));

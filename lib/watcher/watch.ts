@@ -15,7 +15,10 @@ import { Ledger } from './ledger.ts';
 import { outboxOf } from './outbox.ts';
 import { Throttle } from './throttle.ts';
 
-export interface WatcherServices extends Pick<Services, 'kube' | 'queues' | 'dialects' | 'settings' | 'log'> {
+export interface WatcherServices extends Pick<
+  Services,
+  'kube' | 'queues' | 'dialects' | 'settings' | 'log' | 'edition'
+> {
   /** For the heartbeat. */
   receivers?: () => Promise<Heartbeat['receivers']>;
 }
@@ -65,7 +68,7 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
   const { log, settings } = services;
   setMaxListeners(0, signal);
   const kube = services.kube.scoped({ signal });
-  const ledger = new Ledger(services.dialects, settings.systemNamespace);
+  const ledger = new Ledger(services.dialects, settings.systemNamespace, services.edition);
   const outbox = outboxOf(services.queues.work);
   const bell = new EventEmitter().setMaxListeners(0);
   const faults = new Map<string, string>();

@@ -49,8 +49,6 @@ const upgradesEach = 30;
 const sweepHours = 12;
 const releasesPerSource = 10;
 const sourceMinutes = 10;
-// An operator has one chart folder for each kind, and each is polled once a minute.
-const operatorKinds = 5;
 // What is measured is the poll of a folder. That of a server also reads a source, a Secret and its shared state, and waits for an answer.
 const serverPollMs = 6 * apiRequestMs + 200;
 // A run of the watcher lasts until the one that starts 14 minutes later has listed everything.
@@ -123,7 +121,7 @@ export function monthlyCosts(
     '**Total for Flux**': totalOf(costs),
     '**For each cluster**': totalOf(costs) / clusters,
     'Total for Flux, with a NAT gateway': totalOf(costs) + hours * (price.natHour + price.publicAddressHour),
-    'Total for k3s': totalOf(costsWith(0, 0)),
-    'Total for operator-sdk': totalOf(costsWith(overlap * clusters * operatorKinds * minutes, 0)),
+    // Neither has a source that is polled.
+    'Total for k3s or operator-sdk': totalOf(costsWith(0, 0)),
   };
 }

@@ -115,11 +115,15 @@ async function measureAll() {
     const annotations = { 'helm.sdk.operatorframework.io/reconcile-period': '2s' };
     const polled = operand('App', 'default', 'polled', {}, { annotations });
     await rollOut([polled], 1);
+    // In Lambda the watcher has a folder polled only once.
+    await sleep(5000);
     const poll = await measure('reconcile', async () => {
-      const { invocations } = stack.functions.reconcile;
-      const first = invocations.length;
-      await eventually(() => invocations.length >= first + count);
-      return invocations.length - first;
+      const [key, { poll }] = [await cluster.keyOf(polled), await cluster.published(polled)];
+      for (let turn = 0; turn < count; turn++) {
+        await stack.queues.work.send({ type: 'work', cluster: first, key, poll: poll.source });
+        await Promise.all([drained(), sleep(3000)]);
+      }
+      return count;
     });
     await cluster.delete(polled);
     await drained();

@@ -2,10 +2,11 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pollIn } from '../../lib/records/polls.ts';
 import { LocalStack } from '../support/aws/local-stack.ts';
 import { deploymentTemplate, echoChart, helmChart, secret } from '../support/charts.ts';
 import { eventually, type Obj, quick, useCluster } from '../support/cluster.ts';
-import { operand, scratchFolder, writeWatches } from '../support/operators.ts';
+import { operand, scratchFolder, sdk, writeWatches } from '../support/operators.ts';
 import { startHelmqRun } from '../support/helmq-process.ts';
 
 const stack = new LocalStack();
@@ -218,9 +219,30 @@ describe('in Lambda, with a kubeconfig', () => {
   });
 
   test('the charts of a watches.yaml go with the function, and its variables are set', async () => {
-    const resource = await cluster.apply(operand('Echo', namespace, 'operand', { size: 2 }));
+    const annotations = { [`${sdk}/reconcile-period`]: '1s' };
+    const resource = await cluster.apply(operand('Echo', namespace, 'operand', { size: 2 }, { annotations }));
     await watching(async () => void (await cluster.ready(resource, 1)));
     assert.deepEqual(await valuesOf('operand'), { size: 2, stage: 'blue' });
+  });
+
+  test('a chart folder is polled once for each deployment, which rolls a changed variable out', async () => {
+    const polls = () =>
+      stack.aws.calls.flatMap(({ input }) => input.Entries ?? []).filter((entry) => /"poll"/.test(entry.MessageBody));
+    const isAnswered = async () =>
+      (await cluster.list('ConfigMap', cluster.records.namespace)).some(({ metadata }) => pollIn(metadata)?.edition);
+    await watching(async () => {
+      await eventually(isAnswered);
+      await sleep(1000);
+      const count = polls().length;
+      await sleep(5000);
+      assert.equal(polls().length, count);
+    });
+    for (const each of Object.values(stack.functions)) {
+      each.config.environment.STAGE = 'green';
+      await each.stop();
+    }
+    await watching(async () => void (await cluster.ready(operand('Echo', namespace, 'operand'), 2)));
+    assert.deepEqual(await valuesOf('operand'), { size: 2, stage: 'green' });
   });
 
   test("every call was allowed by its role's policy, and was within SQS's limits", () => {

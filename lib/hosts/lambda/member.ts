@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { findCluster } from '../../aws/cluster.ts';
 import type { ClusterEntry, Deployment } from '../../aws/deployment.ts';
 import { isAmong } from '../../aws/ecr-repositories.ts';
+import { overridesIn } from '../../dialects/watches.ts';
 import { messageOf, ReleaseError } from '../../failures/failure.ts';
 import { type Log, logWith } from '../../log/log.ts';
 import { type Queues, queuesFrom } from '../../queue/queues.ts';
@@ -9,6 +10,7 @@ import type { Services } from '../../reconcile/services.ts';
 import { parseSettings } from '../../settings/settings.ts';
 import type { AwsLogin } from '../../sources/oci/login.ts';
 import { Sources } from '../../sources/sources.ts';
+import { digestOf } from '../../util/json.ts';
 import { reusedFor } from '../../util/reuse.ts';
 import type { Member } from '../host.ts';
 import { createServices } from '../services.ts';
@@ -59,8 +61,10 @@ export function lambdaMember(
         ? undefined
         : async (notice) => (await import('../../aws/notices.ts')).publishNotice(notice, deployment),
     });
+    const { watches } = entry.options;
     const services = {
       ...created,
+      edition: watches && digestOf([deployment.code, overridesIn(watches)], 10),
       get sources(): Sources {
         if (!recentSources.has(created)) recentSources.set(created, new Sources(sourceOptions));
         return recentSources.get(created)!;
