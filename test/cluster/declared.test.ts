@@ -151,7 +151,7 @@ describe('a declared release', { concurrency: true }, () => {
     assert.equal((await deploy(target, { values: { a: 1 } })).outcome, 'done');
     assert.match((await remove(target, { isRollingBack: true })).message, /leaves it alone/);
     const { metadata, spec: restored } = await resourceOf(target);
-    assert.deepEqual([restored, metadata.annotations, metadata.finalizers], [spec, undefined, [wranglerFinalizer]]);
+    assert.deepEqual([restored, metadata.annotations, metadata.finalizers], [spec, undefined, undefined]);
     assert.deepEqual(await historyOf(target), ['1:deployed']);
   });
 

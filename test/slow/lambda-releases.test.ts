@@ -170,9 +170,11 @@ describe('a release that is declared in CDK', () => {
   });
 
   // As addHelmChart's handler calls Helm.
-  const installWithHelm = async (name: string, values: object) => {
+  const installWithHelm = async (name: string, values: object, helm = 'helm') => {
     const file = join(writeFiles(scratch, { 'values.yaml': JSON.stringify(values, null, 2) }), 'values.yaml');
-    await cluster.helm('upgrade', name, folder, '--install', '--create-namespace', '--values', file, '-n', 'apps');
+    const args = ['upgrade', name, folder, '--install', '--create-namespace', '--values', file, '-n', 'apps'];
+    const { code, stderr } = await cluster.run(helm, args);
+    assert.equal(code, 0, stderr);
   };
   const database = { release: 'database', values: { size: 10, name: 'orders' } };
 
@@ -185,9 +187,11 @@ describe('a release that is declared in CDK', () => {
     assert.equal((await cluster.find('ConfigMap', 'apps', 'database')).metadata.uid, uid);
   });
 
-  test('is adopted from addHelmChart with no new revision', async () => {
-    assert.equal(await deploy({ Database: { ...database, removalPolicy: RemovalPolicy.RETAIN } }), undefined);
-    assert.deepEqual(await historyOf('database'), ['1:deployed']);
+  test('is adopted from addHelmChart with no new revision, whether that ran Helm 3 or 4', async () => {
+    await installWithHelm('cache', {}, process.env.HELMQ_HELM3);
+    const retained = { ...database, removalPolicy: RemovalPolicy.RETAIN };
+    assert.equal(await deploy({ Database: retained, Cache: { release: 'cache' } }), undefined);
+    assert.deepEqual([await historyOf('database'), await historyOf('cache')], [['1:deployed'], ['1:deployed']]);
     assert.equal((await cluster.record(await resourceOf('database'))).verdict.status, 'True');
   });
 
@@ -215,7 +219,10 @@ describe('a release that is declared in CDK', () => {
     formation.copies = 2;
     assert.equal(await formation.destroy(), undefined);
     assert.deepEqual([await resourceOf('web'), await historyOf('web')], [undefined, []]);
-    assert.equal(await cluster.find('apps/v1/Deployment', 'apps', 'web'), undefined);
+    assert.deepEqual(
+      [await cluster.find('apps/v1/Deployment', 'apps', 'web'), await historyOf('cache')],
+      [undefined, []],
+    );
     assert.deepEqual([await edgeCluster.history('apps', 'web'), await historyOf('database')], [[], ['1:deployed']]);
   });
 
