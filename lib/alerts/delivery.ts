@@ -8,6 +8,7 @@ import type { Services } from '../reconcile/services.ts';
 import type { ReceiverStatus } from '../records/heartbeat.ts';
 import { outgoingSelector, type Progress, progressName, writeProgress } from '../records/outgoing.ts';
 import { timestamp } from '../util/duration.ts';
+import { sleepUnlessAborted } from '../util/sleep.ts';
 import { counted } from '../util/text.ts';
 import { follow } from '../watcher/follow.ts';
 import { type Batch, dueBatches, givenUp, isTooOld } from './batches.ts';
@@ -93,8 +94,8 @@ export class Delivery {
     );
   }
 
-  #pause(ms: number): Promise<void> {
-    return sleep(ms, undefined, { signal: this.#signal }).catch(() => {});
+  async #pause(ms: number): Promise<void> {
+    await sleepUnlessAborted(ms, this.#signal);
   }
 
   async #repeat(what: string, step: () => Promise<void>): Promise<void> {

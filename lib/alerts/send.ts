@@ -41,7 +41,8 @@ export async function sendBatches(
   return sent;
 }
 
-async function faultOf(
+/** Why one request was not delivered. Once `stopping` fires, it gets a little longer. */
+export async function faultOf(
   send: (signal: AbortSignal) => Promise<void>,
   stopping: AbortSignal,
 ): Promise<NotDelivered | undefined> {

@@ -7,6 +7,7 @@ import { releaseView, titleOf } from '../inspect/release-view.ts';
 import { progressOf } from '../inspect/sighting.ts';
 import { isUnserved, servedTypes } from '../inspect/unserved.ts';
 import { createEvent } from '../kube/events.ts';
+import { markDisowned } from '../operate/disown.ts';
 import { newOrder, writesAtOnce } from '../operate/order.ts';
 import { apiVersionOf } from '../release/object.ts';
 import { describeOrder, type Order } from '../release/orders.ts';
@@ -83,11 +84,9 @@ interface Asked {
   eventFault?: string;
 }
 
-/** This goes on the resource, so that it outlasts helmq's own state. */
 async function annotate({ kube }: Cluster, resource: Resource, order: Order): Promise<Asked> {
   const { address } = resource;
-  const patch = { metadata: { annotations: { [disownAnnotation]: 'true' } } };
-  const { metadata } = await kube.patch(address, 'merge', patch, { fieldManager: 'helmq-disown', metadataOnly: true });
+  const metadata = await markDisowned(kube, address);
   const { name, namespace, uid } = metadata;
   const about = { apiVersion: apiVersionOf(address.type), kind: address.type.kind, name, namespace, uid };
   const event = { type: 'Normal', reason: 'DisownRequested', message: `Disowned ${describeOrder(order)}` } as const;

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { namespaceList } from '../settings/settings.ts';
 import type { GlobalOptions } from './options.ts';
 
-export interface FleetOptions {
+export interface ContextOptions {
   contexts?: string;
   allContexts?: boolean;
 }
@@ -15,7 +15,7 @@ export function addFleetOptions(command: Command): Command {
 
 /** The contexts that the flags name, or `undefined` for a command on one cluster. A cluster goes by its context's name. */
 export async function contextsOf(command: Command): Promise<string[] | undefined> {
-  const options = command.optsWithGlobals<GlobalOptions & FleetOptions>();
+  const options = command.optsWithGlobals<GlobalOptions & ContextOptions>();
   if (options.contexts === undefined && !options.allContexts) return undefined;
   if (options.context) throw new Error('give --context for one cluster, or --contexts or --all-contexts for several');
   const known = (await import('../kube/kubeconfig/load.ts')).listContexts(options);

@@ -1,11 +1,11 @@
-import { codeOf, NotDelivered } from '../alerts/post.ts';
 import type { Receiver } from '../alerts/receivers.ts';
+import { faultOf } from '../alerts/send.ts';
 import type { Outage } from '../queue/messages.ts';
 import { clusterNotice } from '../release/notice.ts';
 import { timestamp } from '../util/duration.ts';
 import type { Host, Member } from './host.ts';
 
-const answerMs = 8000;
+const answerMs = 5000;
 
 /**
  * Tells each receiver once that a cluster cannot be reached, and once that it is back. `letters` are the cluster's, just
@@ -33,15 +33,10 @@ export async function trackOutage(
   const tell = async (receiver: Receiver): Promise<boolean> => {
     const knows = before.has(receiver.id);
     if (knows === Boolean(fault)) return knows;
-    try {
-      const message = { type: 'notice', at: timestamp(), release: '', group: notice.event, notice } as const;
-      await receiver.send([message], AbortSignal.timeout(answerMs));
-      return !knows;
-    } catch (error) {
-      const reason = error instanceof NotDelivered ? error.message : codeOf(error);
-      log.warn(`cannot deliver to ${receiver.name}, and will try again: ${reason}`);
-      return knows;
-    }
+    const message = { type: 'notice', at: timestamp(), release: '', group: notice.event, notice } as const;
+    const failed = await faultOf((signal) => receiver.send([message], signal), AbortSignal.timeout(answerMs));
+    if (failed) log.warn(`cannot deliver to ${receiver.name}, and will try again: ${failed.message}`);
+    return failed ? knows : !knows;
   };
   const receivers = first ? await host.outageReceivers() : [];
   const knowing = await Promise.all(receivers.map(tell));

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Delivery } from '../alerts/delivery.ts';
 import type { Receiver } from '../alerts/receivers.ts';
 import { messageOf } from '../failures/failure.ts';
 import type { Services } from '../reconcile/services.ts';
 import { inTime, unlessAborted } from '../sources/flights.ts';
+import { sleepUnlessAborted } from '../util/sleep.ts';
 import { watch, type WatchOptions } from '../watcher/watch.ts';
 import type { Member } from './host.ts';
 
@@ -30,7 +30,7 @@ export async function watchMember(member: Member, signal: AbortSignal, options: 
     });
     const hasEndedWell = services && (await watchWith(member, services, signal, options));
     if (options.looksOnce) return;
-    if (!hasEndedWell) await pause(Math.min(retryMs.first * 2 ** failures++, retryMs.most), signal);
+    if (!hasEndedWell) await sleepUnlessAborted(Math.min(retryMs.first * 2 ** failures++, retryMs.most), signal);
   }
 }
 
@@ -40,7 +40,7 @@ async function watchWith(member: Member, services: Services, signal: AbortSignal
   const until = AbortSignal.any([signal, stop.signal]);
   setMaxListeners(0, until);
   const stopOnceReplaced = async (): Promise<void> => {
-    for (await pause(recheckMs, until); !until.aborted; await pause(recheckMs, until)) {
+    for (await sleepUnlessAborted(recheckMs, until); !until.aborted; await sleepUnlessAborted(recheckMs, until)) {
       if (((await inTime(member.services(), until)) ?? services) !== services) stop.abort();
     }
   };
@@ -56,10 +56,6 @@ async function watchWith(member: Member, services: Services, signal: AbortSignal
   } finally {
     stop.abort();
   }
-}
-
-function pause(ms: number, until: AbortSignal): Promise<void> {
-  return sleep(ms, undefined, { signal: until }).catch(() => {});
 }
 
 /** The watcher, and beside it the delivery of notices and events, since it is the one part that always runs. */

@@ -71,6 +71,8 @@ export async function endHeartbeat(store: RecordStore, last: Heartbeat): Promise
 }
 
 /** A few beats may be missed between two runs of a scheduled watcher. */
+export const longestSilenceMs = 4.5 * heartbeatMs;
+
 export function isAlive(heartbeat: Heartbeat | undefined, now: number): boolean {
-  return heartbeat !== undefined && !heartbeat.stoppedAt && now - Date.parse(heartbeat.at) < 4.5 * heartbeatMs;
+  return heartbeat !== undefined && !heartbeat.stoppedAt && now - Date.parse(heartbeat.at) < longestSilenceMs;
 }

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../kube/error.ts';
 import { watchObjects } from '../kube/watch.ts';
 import type { ReleaseRecord } from '../records/record.ts';
-import { LaterFormat, readable, type RecordStore } from '../records/store.ts';
+import { allReadable, type RecordStore } from '../records/store.ts';
+import { sleepUnlessAborted } from '../util/sleep.ts';
 
 interface Listener {
   put(found: ReleaseRecord): void;
@@ -59,7 +59,7 @@ export class RecordFeed {
         version = undefined;
         if (!hasCode(error, 410)) this.error = error;
       }
-      await sleep(Math.max(0, startedAt + relistMs - Date.now()), undefined, { signal }).catch(() => {});
+      await sleepUnlessAborted(Math.max(0, startedAt + relistMs - Date.now()), signal);
     }
   }
 
@@ -90,12 +90,5 @@ export class RecordFeed {
 
 /** A record of a later format is noted in `later`. Any other that cannot be read is an error. */
 function isReadable(found: ReleaseRecord, later: Map<string, string>): boolean {
-  try {
-    readable(found);
-    return true;
-  } catch (error) {
-    if (!(error instanceof LaterFormat)) throw error;
-    later.set(found.metadata.name, error.message);
-    return false;
-  }
+  return allReadable([found], ({ message }) => later.set(found.metadata.name, message)).length > 0;
 }

@@ -1,16 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { disownAnnotation, heldFinalizers } from '../dialects/dialect.ts';
+import { heldFinalizers } from '../dialects/dialect.ts';
 import { messageOf } from '../failures/failure.ts';
 import { startEmbeddedQueue } from '../hosts/process/embedded-queue.ts';
 import { createServices } from '../hosts/services.ts';
 import { ignoring } from '../kube/error.ts';
 import type { Log } from '../log/log.ts';
+import { markDisowned } from '../operate/disown.ts';
 import { connectQueues } from '../queue/queues.ts';
 import { reconcile } from '../reconcile/reconcile.ts';
 import type { Services } from '../reconcile/services.ts';
 import { RecordStore } from '../records/store.ts';
 import type { Settings } from '../settings/settings.ts';
+import { sleepUnlessAborted } from '../util/sleep.ts';
 import type { Held } from './plan.ts';
 import { initCluster } from '../hosts/init.ts';
 
@@ -41,7 +42,7 @@ export async function freeAll(
   try {
     while (waiting.size > 0 && !deadline.aborted) {
       await pMap([...waiting.keys()], attempt, { concurrency: atOnce });
-      if (waiting.size > 0) await sleep(againMs, undefined, { signal: deadline }).catch(() => {});
+      if (waiting.size > 0) await sleepUnlessAborted(againMs, deadline);
     }
     return waiting;
   } finally {
@@ -59,11 +60,7 @@ async function free(
 ): Promise<string | undefined> {
   const { kube, settings } = services;
   const records = new RecordStore(kube, settings.systemNamespace);
-  const patch = { metadata: { annotations: { [disownAnnotation]: 'true' } } };
-  if (resource)
-    await kube
-      .patch(resource, 'merge', patch, { fieldManager: 'helmq-disown', metadataOnly: true })
-      .catch(ignoring(404));
+  if (resource) await markDisowned(kube, resource).catch(ignoring(404));
   // With the record's own `dueAt`, the pass does not wait for that time.
   const dueAt = (await records.get(key))?.record.dueAt;
   await reconcile(services, dialect, { key, dueAt }, { signal });

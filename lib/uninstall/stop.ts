@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pods } from '../kube/types.ts';
-import { heartbeatMs, isAlive, readHeartbeat } from '../records/heartbeat.ts';
+import { isAlive, longestSilenceMs, readHeartbeat } from '../records/heartbeat.ts';
 import type { RecordStore } from '../records/store.ts';
 import { chartSelector, type Found } from './own-objects.ts';
 
@@ -32,7 +32,7 @@ export async function assertStopped(
 ): Promise<void> {
   const first = await readHeartbeat(records);
   if (!first || !isAlive(first, Date.now())) return;
-  onWait(4.5 * heartbeatMs - (Date.now() - Date.parse(first.at)));
+  onWait(longestSilenceMs - (Date.now() - Date.parse(first.at)));
   for (let last: typeof first | undefined = first; isAlive(last, Date.now()); last = await readHeartbeat(records)) {
     if (last?.at !== first.at) {
       const how = 'stop helmq run or its systemd unit, or take the cluster out of its stack';

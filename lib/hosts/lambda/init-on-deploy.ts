@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../failures/failure.ts';
 import type { Log } from '../../log/log.ts';
 import { unlessAborted } from '../../sources/flights.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import { initialise, needsInit } from '../init.ts';
 import type { LambdaHost } from './host.ts';
 
@@ -58,7 +58,7 @@ export async function initOnDeploy(
       fault = messageOf(error);
     }
     log.warn('cannot initialise yet', { error: fault });
-    await sleep(pauseMs, undefined, { signal }).catch(() => {});
+    await sleepUnlessAborted(pauseMs, signal);
   }
   return { fault, reachedAny };
 }

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../failures/failure.ts';
 import type { Services } from '../../reconcile/services.ts';
 import { inTime } from '../../sources/flights.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import { needsInit } from '../init.ts';
 
 const initAgainMs = 20_000;
@@ -12,7 +12,7 @@ const initialised = new WeakSet<Services>();
 export async function askForInit(services: Services, signal: AbortSignal): Promise<void> {
   while (!signal.aborted && !initialised.has(services)) {
     await checkInit(services, signal);
-    if (!initialised.has(services)) await sleep(initAgainMs, undefined, { signal }).catch(() => {});
+    if (!initialised.has(services)) await sleepUnlessAborted(initAgainMs, signal);
   }
 }
 

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { eventsReceiver, type Receiver } from '../../alerts/receivers.ts';
 import type { WatcherRun } from '../../records/heartbeat.ts';
 import { timestamp } from '../../util/duration.ts';
 import { digestOf } from '../../util/json.ts';
 import { inTime } from '../../sources/flights.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import { askForInit, checkInit } from './missed-init.ts';
 import { probe } from '../reach.ts';
 import { watchMember } from '../watching.ts';
@@ -85,7 +85,7 @@ export async function runWatcher(
   try {
     let receivers = host.receivers();
     await follow(receivers, false);
-    while (!looksOnce && (await sleep(relistMs, true, { signal: until }).catch(() => false))) {
+    while (!looksOnce && (await sleepUnlessAborted(relistMs, until))) {
       const before = namesOf(await receivers);
       [members, receivers] = [await host.members(), host.receivers()];
       await follow(receivers, namesOf(await receivers) !== before);

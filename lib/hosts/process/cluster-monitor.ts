@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { releaseView } from '../../inspect/release-view.ts';
 import type { Services } from '../../reconcile/services.ts';
 import { type Heartbeat, heartbeatMs, readHeartbeat } from '../../records/heartbeat.ts';
@@ -9,6 +8,7 @@ import type { KubeObject } from '../../release/object.ts';
 import type { Pause } from '../../release/orders.ts';
 import { inTime } from '../../sources/flights.ts';
 import { roughly } from '../../util/duration.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import { follow, type View } from '../../watcher/follow.ts';
 import type { Pulse } from '../../watcher/watch.ts';
 import type { ClusterReadings } from './metrics.ts';
@@ -53,7 +53,7 @@ export class ClusterMonitor {
       { type: releaseRecords, namespace: settings.systemNamespace, withBodies: true },
       {
         ...{ kube: kube.scoped({ signal }), view, signal },
-        pause: (ms) => sleep(Math.min(ms, relistMs), undefined, { signal }).catch(() => {}),
+        pause: async (ms) => void (await sleepUnlessAborted(Math.min(ms, relistMs), signal)),
         onChange() {},
         onFault: (fault) => (this.#watchFault = fault),
       },

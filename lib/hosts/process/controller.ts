@@ -125,7 +125,7 @@ function memberNamed(members: Member[], name: string | undefined): Member | unde
   return members.find((member) => name === undefined || member.name === undefined || member.name === name);
 }
 
-/** Only a process says so: a run in Lambda ends just before the next one starts. */
+/** Only a process says so, since in Lambda another run takes over. */
 async function sayStopped({ kube, settings, log }: Services, last: Heartbeat): Promise<void> {
   const records = new RecordStore(kube.scoped({ signal: AbortSignal.timeout(3000) }), settings.systemNamespace);
   await endHeartbeat(records, last).catch((error: unknown) => {

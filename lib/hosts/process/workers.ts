@@ -1,11 +1,11 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context, SQSEvent, SQSRecord } from 'aws-lambda';
 import { deadLettersHandler } from '../../../functions/dead-letters.ts';
 import { reconcileHandler } from '../../../functions/reconcile.ts';
 import { messageOf } from '../../failures/failure.ts';
 import { maxBatch, type Received } from '../../queue/queue.ts';
 import type { Pace } from '../../reconcile/services.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import type { PacedContext } from '../invocation.ts';
 import { Backlog, type Turn } from './backlog.ts';
 import { paceOf, slowCommandMs } from './pace.ts';
@@ -55,7 +55,7 @@ export async function runWorkers(
   const bell = new EventEmitter();
   if (probes) probes.oldestMessageMs = () => backlog.oldestMs(Date.now());
 
-  const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal: shutdown }).catch(() => {});
+  const pause = async (ms: number): Promise<void> => void (await sleepUnlessAborted(ms, shutdown));
   const repeat = async (what: string, pauseMs: number, step: () => Promise<unknown>): Promise<void> => {
     for (let wasFailing = false; !shutdown.aborted;) {
       try {

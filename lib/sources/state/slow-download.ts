@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ReleaseError } from '../../failures/failure.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import { slowAfterMs } from '../flights.ts';
 import { slowDownloader, type SourceState, withoutSlowDownload, withSlowDownload } from './state.ts';
 
@@ -30,7 +30,7 @@ export async function aloneIfSlow<T>(
 
   async function holdLease(): Promise<void> {
     let hasAsked = false;
-    while (await sleep(hasAsked ? 2 * stepMs : stepMs, true, { signal: done.signal }).catch(() => false)) {
+    while (await sleepUnlessAborted(hasAsked ? 2 * stepMs : stepMs, done.signal)) {
       hasAsked = true;
       const now = Date.now();
       const isOthers = (state: SourceState): boolean => (slowDownloader(state, thing, now) ?? worker) !== worker;

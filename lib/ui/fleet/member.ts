@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../kube/error.ts';
+import { sleepUnlessAborted } from '../../util/sleep.ts';
 import { Api, type UiServices } from '../api.ts';
 import { Board, type Counter } from '../board.ts';
 import type { ClusterVitals } from '../protocol.ts';
@@ -53,7 +53,7 @@ export class Member {
       } catch (error) {
         this.#error = error;
       }
-      await sleep(delayMs, undefined, { signal }).catch(() => {});
+      await sleepUnlessAborted(delayMs, signal);
     }
   }
 

@@ -1,5 +1,4 @@
 // In the Releases function: a request from CloudFormation, as far as the write. The wait for its verdict is a message.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
 import { replyTo } from '../../../aws/custom-resource.ts';
 import { type StackStanding, standingOf } from '../../../aws/stacks.ts';
@@ -10,6 +9,7 @@ import type { DeclaredRelease } from '../../../dialects/declared.ts';
 import { messageOf, ReleaseError } from '../../../failures/failure.ts';
 import { parseDuration } from '../../../util/duration.ts';
 import { digestOf, sameJson } from '../../../util/json.ts';
+import { sleepUnlessAborted } from '../../../util/sleep.ts';
 import type { Provider } from './provider.ts';
 import { answer, goOn } from './waits.ts';
 
@@ -39,7 +39,7 @@ export async function handleRequest(provider: Provider, event: StackEvent, signa
       if (signal.aborted) break;
       progress = { outcome: error instanceof ReleaseError ? 'failed' : 'stalled', message: messageOf(error) };
     }
-    if (progress.outcome === 'stalled') await sleep(pauseMs, undefined, { signal }).catch(() => {});
+    if (progress.outcome === 'stalled') await sleepUnlessAborted(pauseMs, signal);
   }
   if (progress.outcome !== 'working') return answer(provider, asker, progress);
   const { timeout, ...place } = placeIn(event.ResourceProperties);
