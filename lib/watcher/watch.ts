@@ -1,16 +1,18 @@
-import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../failures/failure.ts';
 import { configMaps, crds, leases, secrets } from '../kube/types.ts';
 import { occasionalTypes, referableTypes } from '../reconcile/references.ts';
 import type { Services } from '../reconcile/services.ts';
-import { type Heartbeat, heartbeatIn, heartbeatMs, writeHeartbeat } from '../records/heartbeat.ts';
+import { type Heartbeat, heartbeatIn } from '../records/heartbeat.ts';
 import { releaseRecords } from '../records/record.ts';
 import { RecordStore } from '../records/store.ts';
 import { timestamp } from '../util/duration.ts';
 import { typeName } from '../release/object.ts';
+import { Bell } from './bell.ts';
 import { Collections } from './collections.ts';
 import { follow, type View, type WatchedKind } from './follow.ts';
+import { type Beat, Heartbeats } from './heartbeats.ts';
 import { Ledger } from './ledger.ts';
 import { outboxOf } from './outbox.ts';
 import { Throttle } from './throttle.ts';
@@ -50,8 +52,6 @@ export interface Pulse {
 }
 
 const idleMs = 2000;
-// A heartbeat that takes this long shows trouble. After one that failed, the next comes this soon.
-const troubledBeatMs = 5000;
 
 function followedKinds({ dialects, settings }: WatcherServices): WatchedKind[] {
   return [...referableTypes(dialects), releaseRecords].map((type) => ({
@@ -70,7 +70,8 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
   const kube = services.kube.scoped({ signal });
   const ledger = new Ledger(services.dialects, settings.systemNamespace, services.edition);
   const outbox = outboxOf(services.queues.work);
-  const bell = new EventEmitter().setMaxListeners(0);
+  const heartbeats = new Heartbeats(new RecordStore(kube, settings.systemNamespace), log, signal);
+  const [changeBell, retryBell] = [new Bell(signal), new Bell(signal)];
   const faults = new Map<string, string>();
   const kinds = followedKinds(services);
   const pending = new Set(kinds);
@@ -78,32 +79,14 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
   const unlisted = new Set<string>();
   const throttle = options.isShared ? new Throttle() : undefined;
   let changed = false;
-  let isBeatWanted = false;
-  let hasBeaten = false;
   let enqueued = 0;
   let isSending = true;
-  let heartbeat: Heartbeat | undefined;
-
-  const until = async (event: string, ms: number): Promise<void> => {
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), Math.max(0, ms));
-    const stop = (): void => late.abort();
-    signal.addEventListener('abort', stop);
-    if (!signal.aborted) await once(bell, event, { signal: late.signal }).catch(() => {});
-    signal.removeEventListener('abort', stop);
-    clearTimeout(timer);
-  };
 
   const onChange = (): void => {
     changed = true;
-    bell.emit('change');
+    changeBell.ring();
   };
-  const pause = (ms: number): Promise<void> => until('retry', ms).then(() => sleep(50));
-
-  const beatNow = (): void => {
-    isBeatWanted = true;
-    bell.emit('beat');
-  };
+  const pause = (ms: number): Promise<void> => retryBell.wait(ms).then(() => sleep(50));
 
   const startFollowing = (kind: WatchedKind): Promise<void> => {
     const name = typeName(kind.type);
@@ -111,7 +94,7 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
     const putLease: View['put'] = (lease) => {
       const { stoppedAt, run: other, queues } = heartbeatIn(lease.metadata) ?? {};
       // Another replica has stopped, and has said that helmq has.
-      if (pending.size === 0 && stoppedAt) beatNow();
+      if (pending.size === 0 && stoppedAt) heartbeats.beatNow();
       const isOfThisStack = queues?.queueUrl === services.queues.location.queueUrl;
       if (run && other && isOfThisStack && other.startedAt > run.startedAt) options.onRelieved?.();
       return view.put(lease);
@@ -124,7 +107,7 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
       throttle,
       onChange() {
         onChange();
-        if (kind.type === crds) bell.emit('retry');
+        if (kind.type === crds) retryBell.ring();
       },
       onFault(fault) {
         if (unlisted.delete(name)) onChange();
@@ -132,7 +115,7 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
         // A failure's backoff stands in for an occasional kind, so helmq does its job without one.
         if (fault && kinds.includes(kind)) faults.set(name, fault);
         else faults.delete(name);
-        if (pending.delete(kind) && pending.size === 0) beatNow();
+        if (pending.delete(kind) && pending.size === 0) heartbeats.beatNow();
       },
     });
   };
@@ -156,7 +139,7 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
       collections.want(ledger.collections, now);
       const needs = ledger.needs(now, collections.views);
       const scanMs = Date.now() - now;
-      const isCaughtUp = hasBeaten && pending.size + unlisted.size + collections.pending.size === 0;
+      const isCaughtUp = heartbeats.last && pending.size + unlisted.size + collections.pending.size === 0;
       try {
         const room = share === Infinity ? share : share - ledger.inProgress(now);
         const { sent, refused } = await outbox.send(needs, now, pending.size === 0, room);
@@ -171,51 +154,37 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
       }
       // Events that come meanwhile share the next scan, which keeps scanning to a small share of the time.
       await sleep(10 + scanMs * 20);
-      if (!changed) await until('change', Math.min(idleMs, ledger.nextWakeAt(now) - Date.now()));
+      if (!changed) await changeBell.wait(Math.min(idleMs, ledger.nextWakeAt(now) - Date.now()));
     }
   };
 
-  const beating = async (): Promise<void> => {
-    const records = new RecordStore(kube, settings.systemNamespace);
-    let wasTroubled = false;
-    const nextBeat = async (): Promise<void> => {
-      if (!isBeatWanted) await until('beat', wasTroubled ? troubledBeatMs : heartbeatMs);
-      isBeatWanted = false;
-    };
-    for (await nextBeat(); !signal.aborted; await nextBeat()) {
-      const startedAt = Date.now();
-      const receivers = await services.receivers?.();
-      const pulse = { ...ledger.tally, enqueued, faults: Object.fromEntries(faults), receivers };
-      if (!isSending) pulse.faults.queue = 'cannot send to the work queue';
-      try {
-        heartbeat = {
-          formatVersion: 1,
-          at: timestamp(),
-          queues: services.queues.location,
-          settings,
-          kinds: services.dialects.map(({ type }) => type),
-          receivers,
-          faults: pulse.faults,
-          polled: collections.faults,
-          run,
-        };
-        await writeHeartbeat(records, heartbeat);
+  const nextBeat = async (): Promise<Beat> => {
+    const receivers = await services.receivers?.();
+    const pulse = { ...ledger.tally, enqueued, faults: Object.fromEntries(faults), receivers };
+    if (!isSending) pulse.faults.queue = 'cannot send to the work queue';
+    return {
+      heartbeat: {
+        formatVersion: 1,
+        at: timestamp(),
+        queues: services.queues.location,
+        settings,
+        kinds: services.dialects.map(({ type }) => type),
+        receivers,
+        faults: pulse.faults,
+        polled: collections.faults,
+        run,
+      },
+      onWritten(followsTrouble) {
         enqueued -= pulse.enqueued;
         // In a fleet, workers skip the messages of a cluster that does not answer.
-        if (options.isShared && (wasTroubled || Date.now() - startedAt > troubledBeatMs)) outbox.forget();
-        wasTroubled = false;
+        if (options.isShared && followsTrouble) outbox.forget();
         // A watcher that cannot see its records or reach its queue is not doing its job, and should set off the alarm.
         if (isSending && isServerUp()) onPulse?.(pulse);
-      } catch (error) {
-        if (!signal.aborted && !wasTroubled) log.error('cannot write the heartbeat', { error: messageOf(error) });
-        wasTroubled = true;
-      }
-      hasBeaten = true;
-      onChange();
-    }
+      },
+    };
   };
 
-  await Promise.all([...following, sending(), beating()]);
+  await Promise.all([...following, sending(), heartbeats.run(nextBeat, onChange)]);
   await Promise.all([...following, ...collections.following]);
-  if (heartbeat) await onEnd?.(heartbeat);
+  if (heartbeats.last) await onEnd?.(heartbeats.last);
 }
