@@ -31,6 +31,8 @@ function changeBegunBy(situation: Situation, command: Command): string | undefin
     case 'install-crds':
     case 'preflight':
       return describeDeploy(situation);
+    case 'check-drift':
+      return command.policy.repair ? 'a repair of its drift' : undefined;
     case 'find-missing':
       return command.create ? 'the creation of its missing objects' : undefined;
     default:

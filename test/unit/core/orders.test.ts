@@ -42,6 +42,11 @@ decisions('a pause', [
     { do: 'read-pause' },
   ],
   ['is not after a quick one', [changed, rendered, { observed: { pauseReadAt: now - 100 } }], { do: 'preflight' }],
+  [
+    'is looked for again before a late repair',
+    [repairing, { observed: { pauseReadAt: now - 60_000 } }],
+    { do: 'read-pause' },
+  ],
 ]);
 
 decisions('the hold after a rollback', [
