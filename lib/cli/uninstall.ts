@@ -34,10 +34,9 @@ export async function uninstall(command: Command): Promise<void> {
   const cluster = openCluster(command);
   const settings = await runningSettings(cluster, command);
   const plan = await planUninstall(cluster.records, settings);
-  const steps = describe(plan);
   say(`On ${cluster.kube.connection.server}, for the helmq of namespace ${settings.systemNamespace}:`);
-  for (const step of steps) say(`  ${step}`);
-  if (steps.every((step) => step.startsWith('keep '))) return say('Nothing is left to remove.');
+  for (const step of describe(plan)) say(`  ${step}`);
+  if (isDone(plan)) return say('Nothing is left to remove.');
   if (dryRun) return;
   if (!yes && !(await confirmed())) throw new Error('nothing was changed: answer yes, or pass --yes');
 
@@ -55,6 +54,11 @@ export async function uninstall(command: Command): Promise<void> {
   if (plan.held.some(({ resource }) => resource)) {
     remark(`For a later helmq to take a resource: kubectl annotate KIND NAME -n NAMESPACE ${disownAnnotation}-`);
   }
+}
+
+function isDone({ held, chart, state, containers }: UninstallPlan): boolean {
+  const isAllFree = held.every(({ resource }) => !resource);
+  return isAllFree && chart.length + state.length === 0 && containers.every(({ keptFor }) => keptFor);
 }
 
 function describe({ heartbeat, held, chart, state, containers }: UninstallPlan): string[] {

@@ -4,7 +4,7 @@ import type { Address, KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/error.ts';
 import { configMaps, leases } from '../kube/types.ts';
 import type { RecordStore } from '../records/store.ts';
-import type { ObjectMeta, ResourceType } from '../release/object.ts';
+import { apiVersionOf, describeObject, type ObjectMeta, type ResourceType } from '../release/object.ts';
 
 export interface Found extends Address {
   name: string;
@@ -29,7 +29,7 @@ export async function find(
 }
 
 export function titleOf({ type, namespace, name }: Found): string {
-  return `${type.kind} ${namespace ? `${namespace}/` : ''}${name}`;
+  return describeObject({ apiVersion: apiVersionOf(type), kind: type.kind, namespace, name });
 }
 
 export function chartSelector(systemNamespace: string): string {
