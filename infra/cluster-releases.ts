@@ -1,9 +1,10 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { messageOf } from '../lib/failures/failure.ts';
+import { tenantFlagOf } from '../lib/settings/settings.ts';
 import { allowPulling, locationOf } from './cluster-access.ts';
 import type { HelmqFunction } from './function.ts';
-import { type ClusterPlan, hasTenants } from './plan.ts';
+import type { ClusterPlan } from './plan.ts';
 import { refuse } from './prop-checks.ts';
 import { ecrArnOf, releasePlanFrom } from './release-plan.ts';
 import type { ReleaseProps } from './release-props.ts';
@@ -49,7 +50,7 @@ export class ClusterReleases {
       twin !== undefined &&
         `${twin.node.path} is the release ${plan.release} in ${plan.namespace} too, so give one another release name`,
       ecrArn !== undefined &&
-        hasTenants(this.#cluster.plan) &&
+        tenantFlagOf(this.#cluster.plan.settings) !== undefined &&
         "under defaultServiceAccount or noCrossNamespaceRefs no resource may use helmq's AWS identity, so give dockerRegistrySecret",
     ]);
     if (ecrArn && !this.ecrArns.includes(ecrArn)) {

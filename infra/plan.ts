@@ -9,6 +9,7 @@ import {
   parseSettings,
   type Settings,
   settingsSchema,
+  tenantFlagOf,
 } from '../lib/settings/settings.ts';
 import { cdkObject, checked, orToken, refuse } from './prop-checks.ts';
 import type { ClusterAccessProps, ClusterProps, HelmqProps, HostingProps } from './props.ts';
@@ -79,10 +80,6 @@ export function hasCluster({ cluster, kubeconfigSecret }: ClusterPlan): boolean 
   return Boolean(cluster ?? kubeconfigSecret);
 }
 
-export function hasTenants({ settings }: Pick<ClusterPlan, 'settings'>): boolean {
-  return settings.defaultServiceAccount !== undefined || settings.noCrossNamespaceRefs;
-}
-
 /** The watcher then delivers every notice of a release, the topic's too, so that none of the receivers waits for another. */
 export function hasOtherReceivers({ notifySecret, notifyTopics }: Plan): boolean {
   return notifySecret !== undefined || notifyTopics.length > 0;
@@ -146,7 +143,7 @@ function conflictsIn({ settings, ...cluster }: ClusterPlan, { memoryMib, timeout
     timeout.toMilliseconds() < leastTime &&
       `timeout: must be at least ${formatDuration(leastTime)}, which is downloadTimeout, renderTimeout and ${formatDuration(ownTimeMs)}`,
     cluster.ecrRepositories.length > 0 &&
-      hasTenants({ settings }) &&
+      tenantFlagOf(settings) !== undefined &&
       "ecrRepositories: under defaultServiceAccount or noCrossNamespaceRefs no resource may use helmq's AWS identity",
   ];
 }

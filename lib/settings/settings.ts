@@ -97,6 +97,12 @@ export type Options = Partial<z.input<typeof settingsSchema>>;
 /** Options with their defaults, and durations in milliseconds. */
 export type Settings = z.output<typeof settingsSchema>;
 
+/** The flag that says that those who write resources are tenants, who have no claim to helmq's own AWS identity. */
+export function tenantFlagOf({ defaultServiceAccount, noCrossNamespaceRefs }: Settings): string | undefined {
+  if (defaultServiceAccount) return '--default-service-account';
+  return noCrossNamespaceRefs ? '--no-cross-namespace-refs' : undefined;
+}
+
 export function parseSettings(options: unknown, nameOf: (option: string) => string = String): Settings {
   const result = settingsSchema.safeParse(options);
   if (result.success) return result.data;

@@ -1,6 +1,7 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { secrets, serviceAccounts } from '../../kube/types.ts';
 import type { SourceAccess } from '../../release/chart.ts';
+import { tenantFlagOf } from '../../settings/settings.ts';
 import { isJsonObject, valueAt } from '../../util/json.ts';
 import type { Inputs } from '../dialect.ts';
 import { textAt } from '../fields.ts';
@@ -102,8 +103,8 @@ function tls(keys: Keys | undefined): SourceAccess {
 
 function usesAwsLogin(source: Source<{ provider?: string }>, { settings }: Reading): true | undefined {
   if (source.fields.provider !== 'aws') return undefined;
-  if (!settings.defaultServiceAccount && !settings.noCrossNamespaceRefs) return true;
-  const flag = settings.defaultServiceAccount ? '--default-service-account' : '--no-cross-namespace-refs';
+  const flag = tenantFlagOf(settings);
+  if (!flag) return true;
   const fault = `under ${flag} a tenant has no right to helmq's AWS identity: give the source a secretRef`;
   throw faultIn(source, `${source.kind} spec.provider: ${fault}`, 'access');
 }

@@ -1,7 +1,7 @@
 import { messageOf, ReleaseError } from '../../failures/failure.ts';
 import type { SourceAccess } from '../../release/chart.ts';
 import { valueAt } from '../../util/json.ts';
-import type { Settings } from '../../settings/settings.ts';
+import { type Settings, tenantFlagOf } from '../../settings/settings.ts';
 import { textOf } from '../chart/metadata.ts';
 import { permanent, transient } from '../errors.ts';
 import { expectSuccess, type HttpRequest, type HttpResponse, jsonOf } from '../http/client.ts';
@@ -26,13 +26,12 @@ export function isEcrHost(host: string): boolean {
   return ecrHost.test(host);
 }
 
-/** Either option says that those who write resources are tenants, who have no claim to helmq's own AWS identity. */
 export function withheldFromTenants(awsLogin: AwsLogin | undefined, settings: Settings): AwsLogin | undefined {
-  if (!settings.defaultServiceAccount && !settings.noCrossNamespaceRefs) return awsLogin;
-  const option = settings.defaultServiceAccount ? '--default-service-account' : '--no-cross-namespace-refs';
+  const flag = tenantFlagOf(settings);
+  if (!flag) return awsLogin;
   return (host) =>
     Promise.reject(
-      permanent(`under ${option} no resource may use helmq's AWS identity: give the login for ${host} in a Secret`),
+      permanent(`under ${flag} no resource may use helmq's AWS identity: give the login for ${host} in a Secret`),
     );
 }
 
