@@ -94,8 +94,8 @@ export class Delivery {
     );
   }
 
-  async #pause(ms: number): Promise<void> {
-    await sleepUnlessAborted(ms, this.#signal);
+  #pause(ms: number): Promise<boolean> {
+    return sleepUnlessAborted(ms, this.#signal);
   }
 
   async #repeat(what: string, step: () => Promise<void>): Promise<void> {

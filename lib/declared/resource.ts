@@ -1,7 +1,7 @@
 import { declaredType } from '../dialects/declared.ts';
 import type { Sought } from '../inspect/sighting.ts';
 import type { Services } from '../reconcile/services.ts';
-import { typeName } from '../release/object.ts';
+import { apiVersionOf, describeObject, typeName } from '../release/object.ts';
 import type { Target } from './steps.ts';
 
 export function resourceOf({ dialects }: Pick<Services, 'dialects'>, { namespace, name }: Target): Sought {
@@ -10,6 +10,6 @@ export function resourceOf({ dialects }: Pick<Services, 'dialects'>, { namespace
 }
 
 /** `HelmChart apps/web` */
-export function titleOf({ namespace, name }: Target): string {
-  return `${declaredType.kind} ${namespace}/${name}`;
+export function titleOf(target: Target): string {
+  return describeObject({ apiVersion: apiVersionOf(declaredType), kind: declaredType.kind, ...target });
 }

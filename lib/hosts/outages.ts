@@ -5,6 +5,7 @@ import { clusterNotice } from '../release/notice.ts';
 import { timestamp } from '../util/duration.ts';
 import type { Host, Member } from './host.ts';
 
+// `faultOf` gives a request three seconds more.
 const answerMs = 5000;
 
 /**

@@ -40,7 +40,7 @@ async function watchWith(member: Member, services: Services, signal: AbortSignal
   const until = AbortSignal.any([signal, stop.signal]);
   setMaxListeners(0, until);
   const stopOnceReplaced = async (): Promise<void> => {
-    for (await sleepUnlessAborted(recheckMs, until); !until.aborted; await sleepUnlessAborted(recheckMs, until)) {
+    while (await sleepUnlessAborted(recheckMs, until)) {
       if (((await inTime(member.services(), until)) ?? services) !== services) stop.abort();
     }
   };

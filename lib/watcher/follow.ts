@@ -32,7 +32,7 @@ export interface Follower {
   /** Called with `undefined` when the kind can be watched again. `isRefused` if trying again will not help. */
   onFault(fault: string | undefined, isRefused?: boolean): void;
   /** Waits before another try, and returns early when a CRD changes. */
-  pause(ms: number): Promise<void>;
+  pause(ms: number): Promise<unknown>;
   throttle?: Throttle;
 }
 

@@ -53,7 +53,7 @@ export class ClusterMonitor {
       { type: releaseRecords, namespace: settings.systemNamespace, withBodies: true },
       {
         ...{ kube: kube.scoped({ signal }), view, signal },
-        pause: async (ms) => void (await sleepUnlessAborted(Math.min(ms, relistMs), signal)),
+        pause: (ms) => sleepUnlessAborted(Math.min(ms, relistMs), signal),
         onChange() {},
         onFault: (fault) => (this.#watchFault = fault),
       },

@@ -55,7 +55,7 @@ export async function runWorkers(
   const bell = new EventEmitter();
   if (probes) probes.oldestMessageMs = () => backlog.oldestMs(Date.now());
 
-  const pause = async (ms: number): Promise<void> => void (await sleepUnlessAborted(ms, shutdown));
+  const pause = (ms: number): Promise<boolean> => sleepUnlessAborted(ms, shutdown);
   const repeat = async (what: string, pauseMs: number, step: () => Promise<unknown>): Promise<void> => {
     for (let wasFailing = false; !shutdown.aborted;) {
       try {
@@ -69,7 +69,7 @@ export async function runWorkers(
     }
   };
 
-  const receive = async (): Promise<void> => {
+  const receive = async (): Promise<unknown> => {
     if (backlog.size >= readAhead.max) return pause(1000);
     const options = { max: maxBatch, waitSeconds: 20, hideSeconds: readAhead.hideSeconds, signal: shutdown };
     for (const message of await queues.work.receive(options)) backlog.add(message);
@@ -123,8 +123,7 @@ export async function runWorkers(
     return running.add(pass);
   };
   const tidy = async (): Promise<void> => {
-    await pause(deadLetterPass);
-    if (!shutdown.aborted) await deadLetters({}, newContext());
+    if (await pause(deadLetterPass)) await deadLetters({}, newContext());
   };
   await Promise.all([
     repeat('work the queue', 1000, receive),
