@@ -19,7 +19,7 @@ const layers = [
   ['helm'],
   ['aws'],
   ['kube'],
-  ['queue'],
+  ['queue', 'cel'],
   ['release', 'values', 'failures', 'settings', 'log'],
   ['yaml'],
   ['util'],

@@ -56,8 +56,10 @@ export function topicReceiver(arn: string, name: string, deployment: string): Re
   };
 }
 
+export const eventsReceiverName = 'notification-controller';
+
 export function eventsReceiver(address: string): Receiver {
-  const [url, name] = [httpUrlOf(address), 'notification-controller'];
+  const [url, name] = [httpUrlOf(address), eventsReceiverName];
   if (!url) return brokenReceiver(name, 'it is not an http or https URL', 'event');
   return {
     ...{ id: 'events', name, takes: 'event' },

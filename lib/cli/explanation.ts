@@ -20,10 +20,14 @@ export function describeOrigin({ layer, line, chartDefault }: ValueOrigin): stri
 /** Writes an explanation for a person. Long lines are wrapped for a terminal, and left whole for a pipe. */
 export function printExplanation(explanation: Explanation, stream: NodeJS.WriteStream = process.stdout): void {
   const paint: Paint = (style, text) => styleText(style, text, { stream });
+  stream.write(`${explanationText(explanation, paint, stream.columns)}\n`);
+}
+
+export function explanationText(explanation: Explanation, paint: Paint = (_, text) => text, columns = NaN): string {
   const prose = (text: string, style?: Style): string[] =>
     plainText(text)
       .split('\n')
-      .flatMap((line) => wrapped(line, Math.max(40, Math.min(stream.columns, 120) - labelWidth)))
+      .flatMap((line) => wrapped(line, Math.max(40, Math.min(columns, 120) - labelWidth)))
       .map((line) => (style ? paint(style, line) : line));
   const place = (label: string, found?: TemplatePlace): Section[] =>
     found
@@ -60,7 +64,7 @@ export function printExplanation(explanation: Explanation, stream: NodeJS.WriteS
   const blocks = sections
     .filter(([, lines]) => lines.length > 0)
     .map(([label, lines]) => paint('bold', label.padEnd(labelWidth)) + lines.join(`\n${' '.repeat(labelWidth)}`));
-  stream.write(`${[headline(explanation, paint), ...blocks].join('\n\n')}\n`);
+  return [headline(explanation, paint), ...blocks].join('\n\n');
 }
 
 function headline({ release, ready, health, kind, action, step }: Explanation, paint: Paint): string {

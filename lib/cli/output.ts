@@ -3,7 +3,7 @@ import { Option } from 'commander';
 import { plainText } from '../util/text.ts';
 import { print } from './terminal.ts';
 
-export type Format = 'json' | 'yaml' | 'wide';
+export type Format = 'json' | 'yaml' | 'wide' | 'markdown';
 export type Style = Parameters<typeof styleText>[0];
 
 export interface OutputOptions {

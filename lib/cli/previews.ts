@@ -59,21 +59,28 @@ export function printObjects({ objects }: Rendering, title: string): void {
   }
 }
 
-/** The diff goes to standard output, and the summary to standard error. */
-export function printDifference({ action, changes, hooks }: Difference, title: string): void {
+export function printChanges(changes: Change[], oldSide: string): void {
   for (const { type, object, diff } of changes) {
     const name = describeObject(object);
     printPatch(
-      type === 'create' ? '/dev/null' : `live ${name}`,
+      type === 'create' ? '/dev/null' : `${oldSide} ${name}`,
       type === 'delete' ? '/dev/null' : `next ${name}`,
       diff.split('\n'),
     );
   }
+}
+
+export function countsOf(changes: Change[]): string {
   const count = (type: Change['type']): number => changes.filter((change) => change.type === type).length;
-  const counts = `${count('create')} to add, ${count('update')} to change, ${count('delete')} to prune`;
+  return `${count('create')} to add, ${count('update')} to change, ${count('delete')} to prune`;
+}
+
+/** The diff goes to standard output, and the summary to standard error. */
+export function printDifference({ action, comparedWith, changes, hooks }: Difference, title: string): void {
+  printChanges(changes, comparedWith === 'stored' ? 'stored' : 'live');
   const drift = changes.length > 0 ? `; the cluster has drifted from it in ${changes.length} of its objects` : '';
   if (action === 'none') remark(`${title}: no rollout is due, as these inputs are deployed${drift}`);
   else if (action === 'adopt') remark(`${title}: the deployed revision is adopted as it is${drift}`);
-  else remark(`${title}: ${action}, with ${counts}`);
+  else remark(`${title}: ${action}, with ${countsOf(changes)}`);
   for (const { event, kind, name } of hooks) remark(`  runs the ${event} hook ${kind} ${name}`);
 }

@@ -1,6 +1,7 @@
 import { placeOf } from '../inspect/files/documents.ts';
 import type { ScannedRelease, ScanReport, Support } from '../inspect/scan/report.ts';
-import { counted } from '../util/text.ts';
+import { describeObject } from '../release/object.ts';
+import { counted, oneLine } from '../util/text.ts';
 import { type OutputOptions, remark, type Style } from './output.ts';
 import { type Column, printTable } from './table.ts';
 
@@ -15,7 +16,10 @@ const namingColumns: Column<ScannedRelease>[] = [
 ];
 
 /** The table goes to standard output, and what was skipped and the totals to standard error. */
-export function printScan({ releases, skipped, summary }: ScanReport, { output, headers }: OutputOptions): void {
+export function printScan(
+  { releases, warnings, skipped, summary }: ScanReport,
+  { output, headers }: OutputOptions,
+): void {
   const wide = output === 'wide';
   const ofFiles = releases.some(({ file }) => file !== null);
   const columns: Column<ScannedRelease>[] = [
@@ -33,6 +37,12 @@ export function printScan({ releases, skipped, summary }: ScanReport, { output, 
   for (const { file, line, message } of skipped.filter((entry) => wide || !isOrdinary(entry)))
     remark(`skipped ${placeOf({ file, line: line ?? undefined })}: ${message}`);
 
+  for (const { object, file, line, message } of warnings) {
+    const subject = object && describeObject({ ...object, namespace: object.namespace ?? undefined });
+    const place = file && `(${placeOf({ file, line: line ?? undefined })})`;
+    remark(`warning: ${subject ? `${[subject, place].filter(Boolean).join(' ')}: ` : ''}${oneLine(message)}`);
+  }
+
   const { supported, unsupported, unknown, fragment } = summary;
   const whole = supported + unsupported + unknown;
   remark(
@@ -40,6 +50,8 @@ export function printScan({ releases, skipped, summary }: ScanReport, { output, 
       ? `${counted(whole, 'release')}: ${supported} supported, ${unsupported} unsupported, ${unknown} unknown`
       : 'No releases found',
   );
+  const needing = releases.filter(({ notes }) => notes.some(({ code }) => code === 'needs-source-controller')).length;
+  if (needing > 0) remark(`Keep source-controller for ${needing} of them`);
   const others = skipped.filter(isOrdinary).length;
   const unlisted = [
     ...(fragment > 0 ? [counted(fragment, 'kustomize fragment')] : []),

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { addSettings } from './options.ts';
-import { outputOption } from './output.ts';
+import { type Format, outputOption } from './output.ts';
 
 /** The settings that change what a resource renders to. A running helmq's are the defaults. */
 export function addRenderSettings(command: Command): Command {
@@ -16,7 +16,7 @@ export function addRenderSettings(command: Command): Command {
 }
 
 /** The arguments and flags of a command that takes releases by name or from files. */
-export function addTargets(command: Command): Command {
+export function addTargets(command: Command, ...formats: Format[]): Command {
   return addRenderSettings(
     command
       .argument('[name|path...]', 'a release as NAME or KIND/NAME, or a file, a folder or - for standard input')
@@ -25,7 +25,7 @@ export function addTargets(command: Command): Command {
         'a file, a folder or -, which is never taken for a name',
         (path, paths: string[] = []) => [...paths, path],
       )
-      .addOption(outputOption()),
+      .addOption(outputOption(...formats)),
   );
 }
 

@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import { evaluate } from '../cel/evaluate.ts';
 import { ReleaseError } from '../failures/failure.ts';
 import type { KubeObject, ResourceType } from '../release/object.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -9,6 +10,11 @@ interface Name {
   name: string;
 }
 
+interface Dependency extends Name {
+  /** A condition in CEL over `self` and `dep`, in place of `isReady`. */
+  readyExpr?: string;
+}
+
 /** How the resources of one kind depend on each other. */
 export interface Dependencies {
   type: ResourceType;
@@ -16,7 +22,7 @@ export interface Dependencies {
   field: string;
   /** `of` needs no more than a resource's metadata. */
   isInMetadata?: boolean;
-  of(resource: KubeObject): Name[];
+  of(resource: KubeObject): Dependency[];
   /** Judged by the status alone, so it does not matter which controller writes that. */
   isReady(resource: KubeObject): boolean;
 }
@@ -33,8 +39,14 @@ export async function checkDependencies(
   inputs: Inputs,
   settings: Settings,
 ): Promise<void> {
-  for (const dependency of kind.of(resource)) {
-    const release = await inputs.watch(kind.type, dependency.namespace, dependency.name);
+  for (const [index, dependency] of kind.of(resource).entries()) {
+    const { namespace, name, readyExpr } = dependency;
+    const release = await inputs.watch(kind.type, namespace, name);
+    if (release && readyExpr) {
+      const dep = isHidden(dependency, resource, settings) ? withoutSpec(release) : release;
+      await checkExpression(readyExpr, { self: resource, dep }, `${kind.field}[${index}].readyExpr`);
+      if (!settings.additiveCelDependencyCheck) continue;
+    }
     if (release && kind.isReady(release)) continue;
     const cycle = await findCycle(kind, resource, inputs, settings);
     const fault = cycle
@@ -42,6 +54,28 @@ export async function checkDependencies(
       : `dependency '${idOf(dependency)}' ${release ? 'is not ready' : 'does not exist'}`;
     throw new ReleaseError('Blocked', `${kind.field}: ${fault}`, { step: 'dependencies' });
   }
+}
+
+async function checkExpression(
+  expression: string,
+  variables: { self: KubeObject; dep: KubeObject },
+  field: string,
+): Promise<void> {
+  const [answer] = await evaluate([{ expressions: [expression], variables }], field);
+  if (answer?.index === 0 && !answer.fault) return;
+  const why = answer?.fault ? `the expression cannot be evaluated: ${answer.fault}` : 'the expression is false';
+  const fault = `dependency '${idOf(variables.dep.metadata)}' is not ready: ${why}`;
+  throw new ReleaseError('Blocked', `${field}: ${fault}`, { step: 'dependencies' });
+}
+
+/** A tenant learns whether another's release is Ready, as in Flux, and nothing of its spec. */
+function isHidden({ namespace }: Name, from: KubeObject, settings: Settings): boolean {
+  return settings.noCrossNamespaceRefs && namespace !== from.metadata.namespace;
+}
+
+function withoutSpec({ spec, metadata: { managedFields, ...metadata }, ...release }: KubeObject): KubeObject {
+  const { 'kubectl.kubernetes.io/last-applied-configuration': copy, ...annotations } = metadata.annotations ?? {};
+  return { ...release, metadata: { ...metadata, annotations } };
 }
 
 /**
@@ -90,9 +124,7 @@ async function findCycle(
     for (const next of kind.of(release)) {
       const id = idOf(next);
       if (id === own) return [...path, own];
-      // A tenant learns whether another's release is Ready, as in Flux, and nothing of its spec.
-      const isHidden = settings.noCrossNamespaceRefs && next.namespace !== start.metadata.namespace;
-      if (isHidden || visited.has(id) || visited.size > maxVisits) continue;
+      if (isHidden(next, start, settings) || visited.has(id) || visited.size > maxVisits) continue;
       visited.add(id);
       const found = await inputs.peek(kind.type, next.namespace, next.name);
       if (found && !kind.isReady(found)) queue.push({ release: found, path: [...path, id] });

@@ -1,6 +1,7 @@
 import type { HelmRelease } from '../helm/release.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { JsonObject } from '../util/json.ts';
+import type { ChartSource } from '../release/chart.ts';
 import type { KubeObject, ObjectMeta, ResourceType } from '../release/object.ts';
 import type { InstalledRelease, ResourceEvent } from '../release/observation.ts';
 import type { ReleaseSpec, Removal } from '../release/spec.ts';
@@ -17,6 +18,8 @@ export interface Inputs {
   /** Whether `helmq init` installed the kind's CRD, and so no other controller serves it. */
   ownsCrd(type: ResourceType): Promise<boolean>;
   apiServer?: { url: string; ca?: string };
+  /** Set where some of the objects are only in files: all of them, or some in place of a cluster's own. */
+  files?: 'alone' | 'over-cluster';
 }
 
 /** What `helmq scan` needs to know of a dialect besides its spec. */
@@ -28,7 +31,38 @@ export interface Survey {
   /** False for a document that can only be a part of a release, such as a kustomize patch. */
   namesChart?(resource: KubeObject): boolean;
   /** What to know before moving a resource. */
-  cautions?(resource: KubeObject): string[];
+  cautions?(resource: KubeObject, chart?: ChartSource): Caution[];
+  /** Fields of a spec that hold a chart's values, where `${NAME}` is text for the chart and no variable. */
+  literalFields?: string[];
+  /** The chart of every resource, where helmq's own configuration names it. */
+  chart?: ChartSource;
+  /** The kinds in a cluster that `warnings` has something to say about. */
+  surroundings?: SurroundingKind[];
+  /** What a move would break of an object that is no release. */
+  warnings?(object: KubeObject, surveying: Surveying): MoveWarning[];
+}
+
+export interface Caution {
+  code: 'remark' | 'flux-service-account' | 'flux-itself';
+  message: string;
+}
+
+export interface SurroundingKind {
+  group: string;
+  kind: string;
+  name?: string;
+}
+
+export interface Surveying {
+  /** helmq has `--events-addr`. */
+  sendsEvents: boolean;
+}
+
+export interface MoveWarning {
+  code: 'alert' | 'metric-rule' | 'controller-flags' | 'flux-itself';
+  message: string;
+  /** To give helmq. */
+  flags?: string[];
 }
 
 /** What a pass changed, and the Events that it had besides. Times are in epoch milliseconds. */
@@ -45,6 +79,8 @@ export interface Dialect {
   type: ResourceType;
   /** Kinds that `Inputs.watch` is used for, besides Secrets and ConfigMaps. */
   referencedTypes: ResourceType[];
+  /** More such kinds, which few releases use. They are watched only once one does. */
+  occasionalTypes?: ResourceType[];
   finalizer: string;
   /** Those of the controller that this dialect stands in for, which helmq takes over. */
   peerFinalizers: string[];

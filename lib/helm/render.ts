@@ -13,11 +13,14 @@ import { type ManifestObject, parseManifest } from './manifest.ts';
 import { ProgramFailed, runLimited } from './process.ts';
 import type { HelmRelease } from './release.ts';
 import { renderError, valuesFileName } from './render-error.ts';
+import { type Capabilities, capabilityFlags, releaseFromTemplate } from './render-template.ts';
 import { discoveryCache, inScratchFolder } from './scratch.ts';
 
 export interface RenderContext {
   /** With no cluster, `lookup` finds nothing and `.Capabilities` are Helm's defaults. */
   kube?: KubeClient;
+  /** In place of a cluster's. */
+  capabilities?: Capabilities;
   settings: Settings;
   signal: AbortSignal;
 }
@@ -38,12 +41,13 @@ const chartFile = './chart.tgz';
 /** Has Helm work out the whole next revision, and change nothing. */
 export async function render(request: RenderRequest, context: RenderContext): Promise<HelmRelease> {
   const { action, target } = request;
+  const standIns = context.kube ? [] : capabilityFlags(context.capabilities);
+  const isTemplate = standIns.length > 0;
   const args = [
-    action,
+    ...(isTemplate ? ['template', ...standIns] : [action, '--output=json']),
     // An upgrade keeps the target namespace that the stored release names.
     `--namespace=${action === 'install' ? target.namespace : target.storageNamespace}`,
     `--dry-run=${context.kube ? 'server' : 'client'}`,
-    '--output=json',
     // Preflight checks the objects and their ownership.
     '--disable-openapi-validation',
     '--take-ownership',
@@ -52,7 +56,8 @@ export async function render(request: RenderRequest, context: RenderContext): Pr
     ...(request.validateValues ? [] : ['--skip-schema-validation']),
     ...(request.postRenderer ? [`--post-renderer=${request.postRenderer.name}`] : []),
   ];
-  const release = fromJson(await runHelm(args, request, request.chart.archive, context)) as HelmRelease;
+  const output = await runHelm(args, request, request.chart.archive, context);
+  const release = isTemplate ? releaseFromTemplate(output, request) : (fromJson(output) as HelmRelease);
   // Only operator-sdk, which links Helm 3, gives Helm such values.
   return request.values.some(hasWholeNumbers) ? trimmedAsHelm3(release) : release;
 }
@@ -62,7 +67,11 @@ export async function renderCrds(request: RenderRequest, context: RenderContext)
   const { crdsArchive } = request.chart;
   if (!crdsArchive) return [];
   const version = await context.kube?.request<{ gitVersion: string }>({ method: 'GET', path: '/version' });
-  const args = ['template', '--include-crds', ...(version ? [`--kube-version=${version.gitVersion}`] : [])];
+  const args = [
+    'template',
+    '--include-crds',
+    ...capabilityFlags(version ? { kubeVersion: version.gitVersion } : context.capabilities),
+  ];
   return parseManifest(await runHelm(args, request, crdsArchive, { ...context, kube: undefined }));
 }
 

@@ -4,6 +4,7 @@ import { ReleaseError, type Step } from '../failures/failure.ts';
 import type { ManifestObject } from '../helm/manifest.ts';
 import type { HelmRelease } from '../helm/release.ts';
 import { OutdatedManifest } from '../helm/render-error.ts';
+import type { Capabilities } from '../helm/render-template.ts';
 import type { RenderContext } from '../helm/render.ts';
 import type { LoadedRevision, StoredRevision } from '../helm/storage.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -19,13 +20,18 @@ import type { Settings } from '../settings/settings.ts';
 import { Sources, type SourcesOptions } from '../sources/sources.ts';
 import { Secrets } from '../values/secrets.ts';
 
+export type ChartSources = Pick<Sources, 'resolve' | 'load'>;
+
 /** What inspections share. */
 export interface Inspector {
   settings: Settings;
   /** Without one, `lookup` finds nothing and every release is an install. */
   kube?: KubeClient;
-  sources?: Sources;
+  capabilities?: Capabilities;
+  sources?: ChartSources;
   signal?: AbortSignal;
+  /** Whoever runs the command may not act as the release's ServiceAccount. */
+  actsAsCaller?: boolean;
 }
 
 /** A resource to look at, from the cluster or from a file. */
@@ -52,7 +58,7 @@ export class Inspection {
   /** With the rights of whoever runs the command. */
   readonly kube?: KubeClient;
   readonly signal: AbortSignal;
-  readonly secrets = new Secrets();
+  readonly secrets: Secrets;
   /** Where the result may differ from the reconciler's. */
   readonly limits = new Set<string>();
   /** The step that a failure belongs to, and its action once that is known. */
@@ -60,9 +66,23 @@ export class Inspection {
   action?: 'install' | 'upgrade';
   /** Kept by `nextRevision`, which several parts of a preview ask for. */
   nextRevision?: Promise<{ release: HelmRelease; crds: ManifestObject[] }>;
-  readonly #sources: Sources;
+  readonly #sources: ChartSources;
+  readonly #alone: RenderContext;
+  readonly actsAsCaller: boolean;
 
-  constructor({ settings, kube, sources, signal = new AbortController().signal }: Inspector, subject: Subject) {
+  /** Inspections that are shown together share their `secrets`. */
+  constructor(inspector: Inspector, subject: Subject, secrets = new Secrets()) {
+    this.secrets = secrets;
+    const {
+      settings,
+      kube,
+      sources,
+      capabilities,
+      actsAsCaller = false,
+      signal = new AbortController().signal,
+    } = inspector;
+    this.#alone = { settings, signal, capabilities };
+    this.actsAsCaller = actsAsCaller;
     this.subject = subject;
     this.settings = settings;
     this.kube = kube?.scoped({ signal });
@@ -83,7 +103,11 @@ export class Inspection {
     const { chart: source } = await this.spec();
     this.step = 'source';
     // Given a cluster, the sources would write what they learn to it.
-    const context = { signal: this.signal };
+    const context = { signal: this.signal, reader: this.kube };
+    if (source.needsPeer && source.origin.type !== 'artifact')
+      this.limits.add(
+        `its chart is fetched directly, without what source-controller does for ${source.needsPeer.join(' and ')}`,
+      );
     const resolved = await this.#sources.resolve(source, context);
     return { ...(await this.#sources.load(source, resolved, context)), id: resolved.id };
   });
@@ -92,7 +116,8 @@ export class Inspection {
   readonly context = once(async (): Promise<RolloutContext | undefined> => {
     const { target, actor } = await this.spec();
     const { kube, settings, signal, secrets } = this;
-    return kube && newContext({ kube, settings, signal, secrets }, target, actor);
+    const acting = this.actsAsCaller ? { ...actor, serviceAccount: undefined } : actor;
+    return kube && newContext({ kube, settings, signal, secrets }, target, acting);
   });
 
   readonly history = once(async (): Promise<StoredRevision[]> => {
@@ -110,7 +135,7 @@ export class Inspection {
   });
 
   async renderContext(): Promise<RenderContext> {
-    return (await this.context()) ?? { settings: this.settings, signal: this.signal };
+    return (await this.context()) ?? this.#alone;
   }
 
   /** The next revision, of the spec with any changes. */
@@ -135,8 +160,7 @@ export class Inspection {
 
   /** For a chart whose objects Helm will not give while it asks the cluster about their kinds. */
   async renderAlone(changes: Partial<ReleaseSpec> = {}): Promise<HelmRelease> {
-    const { settings, signal } = this;
-    return renderRevision({ ...(await this.spec()), ...changes }, await this.chart(), 'install', { settings, signal });
+    return renderRevision({ ...(await this.spec()), ...changes }, await this.chart(), 'install', this.#alone);
   }
 }
 

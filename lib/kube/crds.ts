@@ -5,7 +5,7 @@ const installedByLabel = 'app.kubernetes.io/managed-by';
 const revisionAnnotation = 'helmq.dev/crd-revision';
 
 /** Raise it with any change to a CRD. An older helmq that starts beside a newer one then leaves the newer CRD alone. */
-export const crdRevision = 1;
+export const crdRevision = 2;
 
 export function revisionOf(crd: ObjectMeta): number {
   return Number(crd.annotations?.[revisionAnnotation] ?? 0);

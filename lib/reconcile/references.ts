@@ -18,8 +18,11 @@ import {
 import { anyName, hasChanged, referenceId, type References } from '../records/published.ts';
 import { type KubeObject, type ResourceType, typeName } from '../release/object.ts';
 
-/** Kinds that can wake only a release that has failed. They are watched only once one refers to them. */
-export const occasionalTypes = [quotas, ...rbacTypes, ...webhookTypes, ...admissionPolicyTypes];
+/** Kinds that are watched only once a release refers to them. Most can wake only one that has failed. */
+export function occasionalTypes(dialects: Dialect[]): ResourceType[] {
+  const own = dialects.flatMap((dialect) => dialect.occasionalTypes ?? []);
+  return [quotas, ...rbacTypes, ...webhookTypes, ...admissionPolicyTypes, ...own];
+}
 
 /** The kinds whose objects can wake any release. */
 export function referableTypes(dialects: Dialect[]): ResourceType[] {
@@ -82,7 +85,7 @@ export async function anyReferenceChanged(
   dialects: Dialect[],
   references: References = {},
 ): Promise<boolean> {
-  const types = [...referableTypes(dialects), ...occasionalTypes];
+  const types = [...referableTypes(dialects), ...occasionalTypes(dialects)];
   for (const [id, seen] of Object.entries(references)) {
     const [kind, namespace, name] = id.split('/');
     const type = types.find((candidate) => typeName(candidate) === kind);

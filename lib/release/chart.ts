@@ -43,14 +43,25 @@ export interface OciRef {
   tag?: string;
 }
 
+/** A file that source-controller has stored, as a source's status names it. */
+export interface Artifact {
+  url: string;
+  digest: string;
+  revision: string;
+}
+
 export type ChartOrigin =
   | { type: 'inline'; base64: string }
   /** A folder that the person who runs helmq named; never a path from a resource. */
   | { type: 'folder'; path: string }
+  /** For a preview: a chart of the Git repository that is checked out at `root`. */
+  | { type: 'checkout'; root: string; path: string }
   | { type: 'archive'; url: string; access: SourceAccess }
   | { type: 'repository'; url: string; chart: string; version?: string; access: SourceAccess }
   | { type: 'oci'; url: string; ref: OciRef; layerMediaType?: string; access: SourceAccess }
-  | { type: 'git'; url: string; ref: GitRef; path: string; submodules?: boolean; access: SourceAccess };
+  | { type: 'git'; url: string; ref: GitRef; path: string; submodules?: boolean; access: SourceAccess }
+  /** `folder` is the source's place in the storage, as `bucket/apps/charts`. With `path`, the artifact has other files too. */
+  | { type: 'artifact'; folder: string; path?: string; ref: Artifact | { lacking: string } };
 
 /** Set to "true" on a resource, it turns on `allowDigestMismatch` for that release alone. */
 export const allowDigestMismatchAnnotation = 'helmq.dev/allow-digest-mismatch';
@@ -70,6 +81,8 @@ export interface ChartSource {
   rules?: SourceRules;
   /** What a message calls the source: `chartContent`, or `HelmRepository apps/podinfo`. */
   field: string;
+  /** The fields that only source-controller can serve. Unless `origin` is its artifact, this is a preview that skips them. */
+  needsPeer?: string[];
   /** How often to look for a new version. Unset, the source is read only when the release's inputs change. */
   pollMs?: number;
   /** It names one version, so a poll wakes the release only while that fails. */

@@ -32,12 +32,24 @@ export function userOf({ serviceAccount }: Actor): string | undefined {
   return serviceAccount && `system:serviceaccount:${serviceAccount.namespace}:${serviceAccount.name}`;
 }
 
+/** Conditions in CEL over an object, tried in the order `inProgress`, `failed`, `current`. */
+export interface CustomCheck {
+  group: string;
+  /** Unset, every kind of the group. */
+  kind?: string;
+  inProgress?: string;
+  failed?: string;
+  current: string;
+}
+
 export interface StepPolicy {
   /** For each hook, for the wait, and for a step that meets only errors. */
   timeoutMs: number;
   hooks: boolean;
   /** Wait until the objects are ready, or on an uninstall until they are gone. */
   wait: boolean;
+  /** They say when an object or a hook of their kinds is ready. */
+  customChecks?: CustomCheck[];
 }
 
 export interface ApplyPolicy extends StepPolicy {

@@ -39,9 +39,15 @@ export function newApplyRollout(
   { id, revision, baseline, followsClientSide }: Placement,
   now: number,
 ): ApplyRollout {
-  const { timeoutMs, hooks, wait, waitForJobs, legacyWait } = spec[action];
+  const { timeoutMs, hooks, wait, waitForJobs, legacyWait, customChecks } = spec[action];
   const { forceConflicts, forceReplace, strictFields, cleanupOnFail } = spec[action];
-  const waiting = { timeoutMs, wait, waitForJobs, ...(legacyWait && { legacyWait }) };
+  const waiting = {
+    timeoutMs,
+    wait,
+    waitForJobs,
+    ...(legacyWait && { legacyWait }),
+    ...(customChecks && { customChecks }),
+  };
   const method = spec[action].method === 'auto' && followsClientSide ? 'client' : spec[action].method;
   return {
     ...newProgress(id, action, now),

@@ -60,6 +60,9 @@ export const settingsSchema = z.strictObject({
   useHelm3Defaults: flag("Flux's UseHelm3Defaults: client-side apply, and no post-rendering of hooks"),
   defaultToRetryOnFailure: flag("Flux's DefaultToRetryOnFailure: retry a failed release without remedies"),
   disableChartDigestTracking: flag("Flux's DisableChartDigestTracking: keep OCI digests out of chart versions"),
+  additiveCelDependencyCheck: flag(
+    "Flux's AdditiveCELDependencyCheck: a dependency with a readyExpr must be Ready too",
+  ),
 
   transientAttempts: count(5, 'transient failures in a row before a dead letter'),
   retryDelay: duration('2s', 'the first pause after a failure, doubled each time'),

@@ -1,12 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import type { KubeClient } from '../kube/client.ts';
-import type { Chart, ChartOrigin, ChartPackage, ChartSource, ResolvedChart } from '../release/chart.ts';
+import type { Chart, ChartOrigin, ChartPackage, ChartSource, ResolvedChart, SourceAccess } from '../release/chart.ts';
 import { keptId } from '../release/packages.ts';
 import { digestOf, type Json } from '../util/json.ts';
 import type { Settings } from '../settings/settings.ts';
 import { openArchiveUrl } from './archive-url.ts';
+import { Artifacts } from './artifact/artifacts.ts';
 import type { ChartContent } from './chart/archive.ts';
+import { TreeCharts } from './chart/in-tree.ts';
 import { prepare, suffixedVersion } from './chart/prepare.ts';
+import { treeOfCheckout } from './chart/trees.ts';
 import { mebibyte, sizeLimit, within } from './errors.ts';
 import { Flights } from './flights.ts';
 import { GitCharts } from './git/charts.ts';
@@ -34,6 +37,8 @@ export interface SourceContext {
   signal: AbortSignal;
   /** Where the state that workers share about sources is kept, under helmq's own identity; absent for offline commands. */
   kube?: KubeClient;
+  /** Reads source-controller's artifacts through the API server. By default `kube` does. */
+  reader?: KubeClient;
 }
 
 interface PinnedChart extends ResolvedChart {
@@ -41,7 +46,7 @@ interface PinnedChart extends ResolvedChart {
   /** What forced the look forces the download too. */
   refreshToken?: string;
   /** Set for a chart that needs no server. */
-  read?: () => Promise<ChartContent>;
+  read?: (call: Call) => Promise<ChartContent>;
 }
 
 const chartCacheBytes = 64 * mebibyte;
@@ -50,19 +55,24 @@ const isLocal = (origin: ChartOrigin): origin is LocalOrigin => origin.type === 
 
 /** All but the pin that decides what the chart holds. */
 function shapeOf({ origin, valuesFiles, versionSuffix }: ChartSource): unknown {
-  const part =
-    origin.type === 'git' ? [origin.path, origin.submodules] : origin.type === 'oci' && origin.layerMediaType;
-  return [part || null, valuesFiles, versionSuffix];
+  const isInTree = origin.type === 'git' || (origin.type === 'artifact' && origin.path !== undefined);
+  const tree = isInTree && [origin.path, origin.type === 'git' ? origin.submodules : undefined];
+  return [tree || (origin.type === 'oci' && origin.layerMediaType) || null, valuesFiles, versionSuffix];
 }
+
+const accessOf = (origin: ChartOrigin): SourceAccess => ('access' in origin ? origin.access : {});
 
 function cacheKey(source: ChartSource, pin: Pin): string {
   const { origin, dependencyAccess, skipSchemas, rules } = source;
-  const server = isLocal(origin) ? undefined : [origin.url, origin.access, dependencyAccess, rules];
+  const place = origin.type === 'artifact' ? origin.folder : 'url' in origin ? origin.url : undefined;
+  const server = place && [place, accessOf(origin), dependencyAccess, rules];
   return digestOf([pin.identity, pin.digest ?? pin.revision, pin.tag, server, shapeOf(source), skipSchemas]);
 }
 
 /** Whether a chart that is not downloaded yet could hold the files of a known one. */
 function mayBeRepackaged({ origin, versionSuffix }: ChartSource, { pin }: PinnedChart, known: ChartPackage): boolean {
+  // source-controller packs its artifacts itself, so their digests say little.
+  if (origin.type === 'artifact' && !pin.version) return true;
   // A chart in Git or a folder is never packaged, and a digest in the version makes every archive another chart.
   if (origin.type === 'git' || origin.type === 'folder' || versionSuffix?.revision) return false;
   const [announced, had] = [pin.version ?? pin.tag?.replaceAll('_', '+') ?? '', known.version].map(parseVersion);
@@ -84,7 +94,9 @@ export class Sources {
   readonly #documents: Documents;
   readonly #registries: Registries;
   readonly #repositories: Repositories;
+  readonly #trees: TreeCharts;
   readonly #git: GitCharts;
+  readonly #artifacts: Artifacts;
   readonly #sharedState: SharedSourceState;
   readonly #loads = new Flights<Chart>();
   readonly #charts = new LRUCache<string, Chart>({
@@ -99,7 +111,9 @@ export class Sources {
     this.#documents = new Documents(this.#http, settings, sizeLimit(settings, 'maxArchiveMib').bytes);
     this.#registries = new Registries(this.#http, settings, withheldFromTenants(awsLogin, settings));
     this.#repositories = new Repositories(this.#http, this.#registries, settings);
-    this.#git = new GitCharts(this.#http, this.#repositories, settings);
+    this.#trees = new TreeCharts(this.#repositories, settings);
+    this.#git = new GitCharts(this.#http, this.#trees, settings);
+    this.#artifacts = new Artifacts(this.#http, this.#trees, settings);
     this.#sharedState = new SharedSourceState(settings);
   }
 
@@ -111,7 +125,12 @@ export class Sources {
     const find = async (): Promise<string> => (await this.load(source, chart, context)).filesDigest;
     const filesDigest = chart.read
       ? await find()
-      : await this.#sharedState.remember(this.#open(source), `files-${cacheKey(source, chart.pin)}`, context, find);
+      : await this.#sharedState.remember(
+          this.#open(source, context),
+          `files-${cacheKey(source, chart.pin)}`,
+          context,
+          find,
+        );
     return { ...chart, id: keptId(known, chart.id, filesDigest) };
   }
 
@@ -146,7 +165,7 @@ export class Sources {
           return chart;
         });
       if (read) return inTime('loading the chart', this.#settings, context, (call) => build(call, read));
-      const remote = this.#open(source);
+      const remote = this.#open(source, context);
       return this.#sharedState.download(remote, { chart: key, pin, refreshToken }, context, (call) =>
         build(call, (shared) => remote.fetch(pin, shared)),
       );
@@ -154,15 +173,20 @@ export class Sources {
   }
 
   async #find(source: ChartSource, context: SourceContext): Promise<Omit<PinnedChart, 'id'>> {
+    if (source.origin.type === 'checkout') {
+      const [tree, { path }] = [treeOfCheckout(source.origin.root), source.origin];
+      const identity = await this.#trees.digest(tree, path, source);
+      return { pin: { identity }, read: (call) => this.#trees.content(tree, path, source, call) };
+    }
     if (isLocal(source.origin)) {
       const { identity, read } = await openLocal(source.origin, this.#settings);
       return { pin: { identity }, read, nextPollAt: source.pollMs && Date.now() + source.pollMs };
     }
-    const remote = this.#open(source);
+    const remote = this.#open(source, context);
     return remote.fixed ? { pin: remote.fixed } : this.#sharedState.look(remote, source, context);
   }
 
-  #open(source: ChartSource): Remote {
+  #open(source: ChartSource, { kube, reader = kube }: SourceContext): Remote {
     const { origin, rules } = source;
     switch (origin.type) {
       case 'archive':
@@ -173,14 +197,21 @@ export class Sources {
         return this.#registries.open(origin, rules);
       case 'git':
         return this.#git.open(origin, source);
+      case 'artifact':
+        return this.#artifacts.open(origin, source, reader);
       default:
         throw new Error(`a chart of the type ${origin.type} has no server`);
     }
   }
 
   async #fetchSchema(url: URL, origin: ChartOrigin, call: Call): Promise<Json> {
-    const access = isLocal(origin) ? {} : { ca: origin.access.ca, proxyUrl: origin.access.proxyUrl };
-    const request = { url, access, limit: sizeLimit(this.#settings, 'maxArchiveMib'), compress: true };
+    const { ca, proxyUrl } = accessOf(origin);
+    const request = {
+      url,
+      access: { ca, proxyUrl },
+      limit: sizeLimit(this.#settings, 'maxArchiveMib'),
+      compress: true,
+    };
     return jsonOf(await this.#documents.get(request, call)) as Json;
   }
 }

@@ -61,7 +61,8 @@ async function chartNameOf(services: UiServices, found: ReleaseRecord): Promise<
   const inspection = new Inspection(services, subject);
   const { origin } = (await inspection.spec()).chart;
   if (origin.type === 'inline' || origin.type === 'folder') return (await inspection.chart()).name;
-  return lastPartOf(origin.type === 'repository' ? origin.chart : origin.type === 'git' ? origin.path : origin.url);
+  if (origin.type === 'artifact') return lastPartOf(origin.path ?? origin.folder);
+  return lastPartOf(origin.type === 'repository' ? origin.chart : 'path' in origin ? origin.path : origin.url);
 }
 
 /** The rest of a URL may hold a password or a token. */

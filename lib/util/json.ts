@@ -23,6 +23,12 @@ export function valueAt(root: unknown, path: readonly (string | number)[]): Json
   return value as Json | undefined;
 }
 
+/** Every map in a value, at any depth. */
+export function mapsIn(value: Json | undefined): JsonObject[] {
+  if (typeof value !== 'object' || value === null) return [];
+  return [...(Array.isArray(value) ? [] : [value]), ...Object.values(value).flatMap(mapsIn)];
+}
+
 export function toJson(value: unknown): string {
   return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'bigint' ? rawJSON(String(item)) : item));
 }

@@ -122,7 +122,7 @@ export async function watch(services: WatcherServices, signal: AbortSignal, opti
   const following = kinds.map(startFollowing);
   const isServerUp = (): boolean => !faults.has(typeName(releaseRecords));
   const collections = new Collections({ kube, signal, onChange, pause, throttle, log, isServerUp });
-  const unfollowed = new Set(occasionalTypes);
+  const unfollowed = new Set(occasionalTypes(services.dialects));
   const followWhatIsReferredTo = (): void => {
     for (const type of unfollowed) {
       if (!ledger.isReferredTo(type) || !unfollowed.delete(type)) continue;

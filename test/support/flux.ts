@@ -14,7 +14,7 @@ export function helmRelease(namespace: string, name: string, spec: object, versi
   };
 }
 
-function source(kind: string, namespace: string, name: string, spec: object): Obj {
+export function source(kind: string, namespace: string, name: string, spec: object): Obj {
   return {
     apiVersion: 'source.toolkit.fluxcd.io/v1',
     kind,

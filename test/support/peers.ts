@@ -10,6 +10,7 @@ export function peerPath(
     | 'HELM_OPERATOR'
     | 'K3S_HELM_CONTROLLER'
     | 'KLIPPER_ENTRY'
+    | 'RCLONE'
     | 'FLUX_NOTIFICATION_CONTROLLER'
     | 'FLUX_NOTIFICATION_CRDS',
 ): string {

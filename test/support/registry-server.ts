@@ -50,12 +50,18 @@ export async function startRegistry({ authorization, tls }: ServerOptions = {}) 
   }
 
   /** Publishes layers, by media type, and gives the manifest's digest. */
-  function pushLayers(name: string, tag: string, layers: Record<string, Buffer>, config: object = {}): string {
+  function pushLayers(
+    name: string,
+    tag: string,
+    layers: Record<string, Buffer>,
+    config: object = {},
+    layerFields: object = {},
+  ): string {
     const manifest = {
       schemaVersion: 2,
       mediaType: manifestType,
       config: store('application/vnd.cncf.helm.config.v1+json', Buffer.from(JSON.stringify(config))),
-      layers: Object.entries(layers).map(([mediaType, data]) => store(mediaType, data)),
+      layers: Object.entries(layers).map(([mediaType, data]) => ({ ...store(mediaType, data), ...layerFields })),
     };
     const { digest } = store(manifestType, Buffer.from(JSON.stringify(manifest)));
     repositories.set(name, (repositories.get(name) ?? new Map()).set(tag, digest));

@@ -25,16 +25,24 @@ function read(
 ): Promise<Obj> {
   const inputs = inputsFrom([source, ...others].map((object) => ({ object, file: 'test.yaml', line: 1 })) as Obj);
   const resource = { ...flux.helmRelease('apps', 'app', { ...chartIn(source), ...spec }), status };
-  return dialect(options).readSpec(resource, { ...inputs, ownsCrd: async () => false });
+  // helmq installs the CRDs only where Flux is not installed.
+  const ownsCrd = async () => !source.metadata.finalizers;
+  return dialect(options).readSpec(resource, { ...inputs, files: undefined, ownsCrd });
 }
 
 test('what helmq does not honour is refused by its path', async () => {
   const bucket = { kind: 'Bucket', metadata: { name: 'charts' } };
+  const [check, oci] = [{ apiVersion: 'a.b/v1', current: 'true' }, { url: 'oci://registry.invalid' }];
   const cases: [string, object, Obj?][] = [
     ['spec.kubeConfig: helmq does not support', { kubeConfig: { secretRef: { name: 'a' } } }],
-    ['spec.healthCheckExprs: helmq does not support', { healthCheckExprs: [{ current: 'true' }] }],
-    ['spec.dependsOn[0].readyExpr: helmq does not support', { dependsOn: [{ name: 'a', readyExpr: 'true' }] }],
-    ['spec.chart.spec.verify: helmq does not support', chartIn(repository(), { verify: {} })],
+    ['spec.healthCheckExprs[0].failed: not a valid CEL', { healthCheckExprs: [{ ...check, failed: 'status.(' }] }],
+    ['spec.healthCheckExprs[0].current: not a valid CEL', { healthCheckExprs: [{ ...check, current: 'nope(1)' }] }],
+    ['spec.healthCheckExprs[1]: an earlier entry', { healthCheckExprs: [check, { ...check, apiVersion: 'a.b/v2' }] }],
+    ['spec.dependsOn[0].readyExpr: not a valid CEL', { dependsOn: [{ name: 'a', readyExpr: 'other.ready' }] }],
+    ['spec.dependsOn[0].readyExpr: not a valid CEL', { dependsOn: [{ name: 'a', readyExpr: '1 + 1' }] }],
+    ['spec.chart.spec.verify: helmq does not support', chartIn(repository(), { verify: {} }), repository(oci)],
+    ['spec.chart.spec.verify: source-controller checks', chartIn(repository(), { verify: {} })],
+    ['spec.chart.spec.verify: source-controller checks', chartIn(git(), { verify: {} }), git()],
     ['spec.chart.spec.sourceRef.kind: helmq does not support Bucket', chartIn(bucket)],
     ['spec.chartRef.kind: helmq does not support', { chart: null, chartRef: { kind: 'ExternalArtifact', name: 'a' } }],
     ['spec.chart.spec.version: must be a string', chartIn(repository(), { version: 1.1 })],
@@ -49,7 +57,7 @@ test('what helmq does not honour is refused by its path', async () => {
       {},
       registry({ provider: 'aws', serviceAccountName: 'a' }),
     ],
-    ['HelmRepository spec.provider: helmq does not support azure', {}, repository({ provider: 'azure' })],
+    ['HelmRepository spec.provider: helmq does not support azure', {}, repository({ ...oci, provider: 'azure' })],
     ['GitRepository spec.url: helmq does not support SSH', {}, git({ url: 'ssh://git@git.invalid/charts' })],
     ['GitRepository spec.verify: helmq does not support', {}, git({ verify: { mode: 'HEAD' } })],
     ['GitRepository spec.include: helmq does not support', {}, git({ include: [{}] })],

@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
-import type { ScanReport } from '../../inspect/scan/report.ts';
+import { doubtsAbout, type ScanReport } from '../../inspect/scan/report.ts';
 import { addSettings, examples, type GlobalOptions, settingsOf } from '../options.ts';
-import { isStructured, outputOption, type OutputOptions, printStructured } from '../output.ts';
+import { isStructured, outputOption, type OutputOptions, printStructured, remark } from '../output.ts';
 
 interface ScanOptions extends GlobalOptions, OutputOptions {
   render: boolean;
+  strict?: boolean;
+  eventsAddr?: string;
 }
 
 export function addScanCommand(program: Command): void {
@@ -16,11 +18,13 @@ export function addScanCommand(program: Command): void {
     )
     .argument('[paths...]', 'files and folders, or - for standard input')
     .option('--no-render', 'for a cluster, fetch no chart and leave out what would change')
+    .option('--strict', 'exit with 1 unless every release was judged and is supported')
+    .option('--events-addr <url>', "say that helmq will send events to Flux's Alerts; the scan sends none")
     .addOption(outputOption('wide'))
     .option('--no-headers', 'print the table without its first line')
     .addHelpText(
       'after',
-      examples('helmq scan', 'helmq scan clusters/ apps/', 'kustomize build apps/production | helmq scan - -o json'),
+      examples('helmq scan', 'helmq scan clusters/ apps/', 'kustomize build apps/production | helmq scan - --strict'),
     )
     .action(scan);
   addSettings(command, [
@@ -29,6 +33,8 @@ export function addScanCommand(program: Command): void {
     'defaultServiceAccount',
     'noCrossNamespaceRefs',
     'useHelm3Defaults',
+    'defaultToRetryOnFailure',
+    'additiveCelDependencyCheck',
     'disableChartDigestTracking',
   ]);
 }
@@ -36,25 +42,31 @@ export function addScanCommand(program: Command): void {
 async function scan(paths: string[], _options: unknown, command: Command): Promise<void> {
   const options = command.optsWithGlobals<ScanOptions>();
   const report = await (paths.length > 0 ? ofFiles(paths, options, command) : ofCluster(options, command));
-  if (isStructured(options.output)) return printStructured(report, options.output);
-  const { printScan } = await import('../scan-table.ts');
-  printScan(report, options);
+  if (isStructured(options.output)) await printStructured(report, options.output);
+  else (await import('../scan-table.ts')).printScan(report, options);
+  const doubts = options.strict ? doubtsAbout(report) : [];
+  for (const doubt of doubts) remark(`error: ${doubt}`);
+  if (doubts.length > 0) process.exitCode = 1;
 }
 
-async function ofFiles(paths: string[], { namespace }: ScanOptions, command: Command): Promise<ScanReport> {
+async function ofFiles(paths: string[], { namespace, eventsAddr }: ScanOptions, command: Command): Promise<ScanReport> {
   const { loadDialects } = await import('../../dialects/dialects.ts');
   const { readResources } = await import('../../inspect/files/read.ts');
   const { scanFiles } = await import('../../inspect/scan/files.ts');
-  const dialects = await loadDialects(settingsOf(command));
-  return scanFiles(await readResources(paths), dialects, namespace);
+  const settings = settingsOf(command);
+  const scan = { settings, dialects: await loadDialects(settings), namespace, sendsEvents: eventsAddr !== undefined };
+  return scanFiles(await readResources(paths), scan);
 }
 
-async function ofCluster({ namespace, render }: ScanOptions, command: Command): Promise<ScanReport> {
+async function ofCluster({ namespace, render, eventsAddr }: ScanOptions, command: Command): Promise<ScanReport> {
   const { loadDialects } = await import('../../dialects/dialects.ts');
   const { scanCluster } = await import('../../inspect/scan/cluster.ts');
-  const { openCluster, runningSettings } = await import('../cluster.ts');
+  const { eventsReceiverName } = await import('../../alerts/receivers.ts');
+  const { heartbeatOf, openCluster, runningSettings } = await import('../cluster.ts');
   const cluster = openCluster(command);
   const { kube } = cluster;
   const settings = await runningSettings(cluster, command);
-  return scanCluster({ kube, settings, dialects: await loadDialects(settings, kube), namespace, render });
+  const { receivers = [] } = (await heartbeatOf(cluster)) ?? {};
+  const sendsEvents = eventsAddr !== undefined || receivers.some(({ name }) => name === eventsReceiverName);
+  return scanCluster({ kube, settings, dialects: await loadDialects(settings, kube), namespace, render, sendsEvents });
 }

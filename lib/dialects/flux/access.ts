@@ -1,12 +1,19 @@
 import { ReleaseError } from '../../failures/failure.ts';
 import { secrets, serviceAccounts } from '../../kube/types.ts';
-import type { SourceAccess } from '../../release/chart.ts';
+import type { ChartSource, SourceAccess } from '../../release/chart.ts';
 import { tenantFlagOf } from '../../settings/settings.ts';
 import { isJsonObject, valueAt } from '../../util/json.ts';
 import type { Inputs } from '../dialect.ts';
 import { textAt } from '../fields.ts';
+import { sourceTypes } from './kinds.ts';
+import { repositoryNeeds } from './needs.ts';
 import { describeSource, faultIn, type Reading, type Source, type SourceReference } from './source-object.ts';
-import type { GitRepositoryFields, HelmRepositoryFields, OciRepositoryFields } from './source-schemas.ts';
+import {
+  type GitRepositoryFields,
+  type HelmRepositoryFields,
+  helmRepositorySchema,
+  type OciRepositoryFields,
+} from './source-schemas.ts';
 
 /** The keys of a Secret that a source names. */
 interface Keys {
@@ -33,9 +40,6 @@ export async function repositoryAccess(source: Source<HelmRepositoryFields>, rea
 export async function registryAccess(source: Source<OciRepositoryFields>, reading: Reading): Promise<SourceAccess> {
   const { fields } = source;
   const { inputs } = reading;
-  if (fields.provider === 'aws' && fields.serviceAccountName) {
-    throw faultIn(source, 'OCIRepository spec.serviceAccountName: helmq does not support workload identity');
-  }
   const login = await readKeys(source, 'secretRef', fields.secretRef?.name, inputs);
   const configs = [...(login ? [dockerConfigIn(login)] : []), ...(await pullSecrets(source, inputs))];
   return {
@@ -65,6 +69,28 @@ export async function gitAccess(source: Source<GitRepositoryFields>, { inputs }:
     baseUrl: login.get('githubAppBaseURL')?.trim(),
   };
   return { ...shared, githubApp };
+}
+
+/** As in Flux, a Git chart's dependencies log in as the HelmRepository of their URL in the source's namespace does. */
+export async function dependencyAccess(namespace: string, reading: Reading): Promise<ChartSource['dependencyAccess']> {
+  const known = [];
+  for (const object of (await reading.inputs.list?.(sourceTypes.HelmRepository, namespace)) ?? []) {
+    const fields = helmRepositorySchema.safeParse(object.spec).data;
+    if (!fields || !isKnownToDependencies(fields, reading)) continue;
+    if (!(fields.secretRef ?? fields.certSecretRef ?? (fields.insecure || fields.provider === 'aws'))) continue;
+    const source = { kind: 'HelmRepository', namespace, name: object.metadata.name, object, fields } as const;
+    const access = await repositoryAccess(source, reading).catch((error: unknown) => {
+      // A broken repository must not stop charts that do not depend on it.
+      if (!(error instanceof ReleaseError)) throw error;
+    });
+    if (access) known.push({ url: fields.url, name: source.name, access });
+  }
+  return known;
+}
+
+/** Stored digests cover this list, and it had no repository whose login helmq refused. */
+function isKnownToDependencies(fields: HelmRepositoryFields, { settings }: Reading): boolean {
+  return !['azure', 'gcp'].includes(fields.provider ?? '') && repositoryNeeds(fields, settings).length === 0;
 }
 
 async function readKeys(
@@ -101,12 +127,9 @@ function tls(keys: Keys | undefined): SourceAccess {
   return { ca: either('ca.crt', 'caFile'), cert: either('tls.crt', 'certFile'), key: either('tls.key', 'keyFile') };
 }
 
+/** A tenant has no right to helmq's own identity. */
 function usesAwsLogin(source: Source<{ provider?: string }>, { settings }: Reading): true | undefined {
-  if (source.fields.provider !== 'aws') return undefined;
-  const flag = tenantFlagOf(settings);
-  if (!flag) return true;
-  const fault = `under ${flag} a tenant has no right to helmq's AWS identity: give the source a secretRef`;
-  throw faultIn(source, `${source.kind} spec.provider: ${fault}`, 'access');
+  return (source.fields.provider === 'aws' && !tenantFlagOf(settings)) || undefined;
 }
 
 /** A Secret of the older type `kubernetes.io/dockercfg` holds only what the newer has under `auths`. */

@@ -20,14 +20,6 @@ export function refused(feature: string): z.ZodType<unknown> {
   return z.unknown().refine(isEmpty, `helmq does not support ${feature}`).describe(`Refused: ${feature}.`).optional();
 }
 
-/** One of `known`, where each of `unsupported` is refused as such and not as a misspelling. */
-export function choice<const Known extends string>(known: Known[], unsupported: string[]): z.ZodType<Known> {
-  return z.enum(known, {
-    error: ({ input }) =>
-      unsupported.includes(input as string) ? `helmq does not support ${String(input)}` : undefined,
-  });
-}
-
 /** Text that YAML takes for a number when it has no quotes, and has lost digits by then. */
 export const versionText = z.string('must be a string: put it in quotes');
 

@@ -1,6 +1,7 @@
 import type { Failure, Step } from '../../failures/failure.ts';
 import type { Condition } from '../../release/conditions.ts';
 import { driftCondition } from '../../release/drift.ts';
+import { isObstacle } from '../../release/failures.ts';
 import type { ReleaseState } from '../../release/state.ts';
 import { counted, oneLine } from '../../util/text.ts';
 import { verdictOf } from '../../release/verdict.ts';
@@ -32,7 +33,7 @@ export function conditionsFor(recorded: ReleaseState): Condition[] {
 function withoutFailedPoll(state: ReleaseState): ReleaseState {
   const { failure, attempt, rollout, revisions } = state;
   const [revision] = revisions;
-  if (failure?.kind !== 'Transient' || failure.step !== 'source' || failure.chart || rollout) return state;
+  if (!failure || !isObstacle(failure) || failure.step !== 'source' || failure.chart || rollout) return state;
   const isDeployed = revision?.status === 'deployed' && revision.chartVersion === attempt?.chartVersion;
   if (!isDeployed || attempt.inputs !== failure.inputs || memoOf(attempt).config !== memoOf(revision).config)
     return state;

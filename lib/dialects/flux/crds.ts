@@ -1,6 +1,6 @@
 import { anyValue, buildCrd, type CrdShape, openObject } from '../../kube/crds.ts';
 import type { KubeObject, ResourceType } from '../../release/object.ts';
-import { buckets, helmReleases, sourceTypes } from './kinds.ts';
+import { helmReleases, sourceTypes } from './kinds.ts';
 import { releaseSchema } from './schema.ts';
 
 const ready = '.status.conditions[?(@.type=="Ready")]';
@@ -36,7 +36,7 @@ export function fluxCrds(): KubeObject[] {
     sourceCrd(sourceTypes.OCIRepository, 'One chart in a registry.', 'url', ['ocirepo']),
     sourceCrd(sourceTypes.GitRepository, 'A Git repository that holds charts.', 'url', ['gitrepo']),
     sourceCrd(sourceTypes.HelmChart, 'A chart in a HelmRepository or a GitRepository.', 'chart'),
-    sourceCrd(buckets, 'helmq refuses a release that uses one.', 'endpoint'),
+    sourceCrd(sourceTypes.Bucket, 'Without source-controller, helmq refuses a release that uses one.', 'endpoint'),
   ];
 }
 

@@ -12,7 +12,7 @@ export const dependencies: Dependencies = {
   of({ metadata, spec }) {
     if (!valueAt(spec, ['dependsOn'])) return [];
     const { dependsOn = [] } = validFields(releaseSchema, spec);
-    return dependsOn.map(({ name, namespace = metadata.namespace ?? '' }) => ({ namespace, name }));
+    return dependsOn.map(({ namespace = metadata.namespace ?? '', ...rest }) => ({ namespace, ...rest }));
   },
   isReady(release) {
     const ready = conditionsOf(release).find(({ type }) => type === 'Ready');

@@ -1,5 +1,5 @@
 import { valueAt } from '../../util/json.ts';
-import type { KubeObject, ObjectMeta } from '../../release/object.ts';
+import type { ObjectMeta } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { checkDependencies, dependantsFinder } from '../dependencies.ts';
 import type { Dialect } from '../dialect.ts';
@@ -8,20 +8,22 @@ import { dependencies } from './dependencies.ts';
 import { eventsOf } from './events.ts';
 import { deleteGeneratedChart, updateGeneratedChart } from './generated-chart.ts';
 import { mayAdopt, observe, showsInstall } from './history.ts';
-import { fluxFinalizer, helmReleases, sourceTypes } from './kinds.ts';
+import { artifactOnlyTypes, commonSourceTypes, fluxFinalizer, helmReleases } from './kinds.ts';
 import { reportSources } from './source-status.ts';
 import { readRemoval, readSpec } from './spec.ts';
 import { requests, status } from './status.ts';
+import { fluxSurvey } from './survey.ts';
 
 export function fluxDialect(settings: Settings): Dialect {
   return {
     type: helmReleases,
-    referencedTypes: Object.values(sourceTypes),
+    referencedTypes: Object.values(commonSourceTypes),
+    occasionalTypes: Object.values(artifactOnlyTypes),
     // With one finalizer for both controllers, a release that changes hands is never without one, nor left with two.
     finalizer: fluxFinalizer,
     peerFinalizers: [fluxFinalizer],
     crds: fluxCrds,
-    survey: { peer: 'flux', optIn: true, namesChart },
+    survey: fluxSurvey(settings),
     namesReleaseAfterResource: false,
     manages,
     isSuspended: (resource) => valueAt(resource, ['spec', 'suspend']) === true,
@@ -38,18 +40,12 @@ export function fluxDialect(settings: Settings): Dialect {
     async report(resource, state, inputs, kube) {
       // Neither may act on a source that the release has not been allowed to read.
       if (state.hold || state.deleting || state.failure?.step === 'access' || state.failure?.step === 'spec') return;
-      await updateGeneratedChart(resource, inputs, kube);
+      await updateGeneratedChart(resource, { inputs, settings }, kube);
       await reportSources(resource, state, inputs, kube);
     },
     events: eventsOf,
     afterUninstall: deleteGeneratedChart,
   };
-}
-
-function namesChart({ spec }: KubeObject): boolean {
-  const has = (...path: string[]): boolean => Boolean(valueAt(spec, path));
-  const names = (...reference: string[]): boolean => has(...reference, 'kind') && has(...reference, 'name');
-  return names('chartRef') || (has('chart', 'spec', 'chart') && names('chart', 'spec', 'sourceRef'));
 }
 
 function manages({ labels }: ObjectMeta, ownsCrd: boolean): boolean {

@@ -12,16 +12,22 @@ function source(kind: string, plural: string): ResourceType {
   return { group: 'source.toolkit.fluxcd.io', version: 'v1', plural, kind, namespaced: true };
 }
 
-export const sourceTypes = {
+export const commonSourceTypes = {
   HelmRepository: source('HelmRepository', 'helmrepositories'),
   OCIRepository: source('OCIRepository', 'ocirepositories'),
   GitRepository: source('GitRepository', 'gitrepositories'),
   HelmChart: source('HelmChart', 'helmcharts'),
 };
 
-export type SourceKind = keyof typeof sourceTypes;
+/** Only a controller that stores artifacts can serve these. */
+export const artifactOnlyTypes = {
+  Bucket: source('Bucket', 'buckets'),
+  ExternalArtifact: source('ExternalArtifact', 'externalartifacts'),
+};
 
-export const buckets = source('Bucket', 'buckets');
+export const sourceTypes = { ...commonSourceTypes, ...artifactOnlyTypes };
+
+export type SourceKind = keyof typeof sourceTypes;
 
 /** Every Flux controller puts it on the objects that it serves. */
 export const fluxFinalizer = 'finalizers.fluxcd.io';

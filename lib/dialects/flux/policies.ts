@@ -9,6 +9,7 @@ import type {
   UninstallPolicy,
 } from '../../release/spec.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { customChecksOf } from './expressions.ts';
 import type { ReleaseFields } from './schema.ts';
 
 type Policies = Pick<ReleaseSpec, 'install' | 'upgrade' | 'rollback' | 'uninstall' | 'test' | 'drift' | 'maxHistory'>;
@@ -28,12 +29,14 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
   const { install = {}, upgrade = {}, rollback = {} } = fields;
   const byDefault = settings.useHelm3Defaults ? 'client' : 'auto';
   const legacyWait = fields.waitStrategy?.name ? fields.waitStrategy.name === 'legacy' : settings.useHelm3Defaults;
+  const customChecks = legacyWait ? undefined : customChecksOf(fields);
+  const waiting = { legacyWait, ...(customChecks && { customChecks }) };
   const upgradeRemedy = upgrade.remediation?.strategy ?? 'rollback';
   const installCrds = install.crds ?? (install.skipCRDs ? 'Skip' : 'Create');
   return {
     install: {
       ...deployPolicy(install, fields),
-      legacyWait,
+      ...waiting,
       method: install.serverSideApply === undefined ? byDefault : install.serverSideApply ? 'server' : 'client',
       crds: crdPolicies[installCrds],
       createNamespace: Boolean(install.createNamespace && fields.targetNamespace),
@@ -41,7 +44,7 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
     },
     upgrade: {
       ...deployPolicy(upgrade, fields),
-      legacyWait,
+      ...waiting,
       method: methods[upgrade.serverSideApply ?? 'auto'],
       // Flux's manual says Skip, but its code creates them. An install that skipped them may lack the rights.
       crds: crdPolicies[upgrade.crds ?? (installCrds === 'Skip' ? 'Skip' : 'Create')],
@@ -54,7 +57,7 @@ export function policiesOf(fields: ReleaseFields, settings: Settings): Policies 
         settings,
       ),
     },
-    rollback: { ...applyPolicy(rollback, fields), legacyWait, method: methods[rollback.serverSideApply ?? 'auto'] },
+    rollback: { ...applyPolicy(rollback, fields), ...waiting, method: methods[rollback.serverSideApply ?? 'auto'] },
     uninstall: uninstallPolicy(fields),
     test: testPolicy(fields),
     drift: driftPolicy(fields),

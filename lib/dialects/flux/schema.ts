@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { durationField, nameField, namespaceField, objectField } from '../fields.ts';
-import { block, choice, options, refused, stringMap, versionText } from './blocks.ts';
+import { block, localReference, options, refused, stringMap, versionText } from './blocks.ts';
 
 const flag = z.boolean();
 const text = z.string();
@@ -22,13 +22,13 @@ const selector = options({
 export const chartFields = {
   chart: text,
   version: versionText.optional(),
-  sourceRef: block({ ...objectReference, kind: choice(['HelmRepository', 'GitRepository'], ['Bucket']) }),
+  sourceRef: block({ ...objectReference, kind: z.enum(['HelmRepository', 'GitRepository', 'Bucket']) }),
   interval: durationField.optional(),
   reconcileStrategy: z.enum(['ChartVersion', 'Revision']).optional(),
   valuesFiles: z.array(text).optional(),
   valuesFile: text.optional(),
   ignoreMissingValuesFiles: flag.optional(),
-  verify: refused('signature checks'),
+  verify: options({ provider: text, secretRef: localReference }),
 };
 
 const applying = { timeout: durationField, disableWait: flag, disableWaitForJobs: flag, disableHooks: flag };
@@ -65,12 +65,12 @@ const valuesReference = block({
 export const releaseSchema = z
   .strictObject({
     chart: block({ metadata, spec: block(chartFields) }).describe(
-      'A chart in a HelmRepository or a GitRepository: spec.chart, spec.version and spec.sourceRef.',
+      'A chart in a HelmRepository, a GitRepository or a Bucket: spec.chart, spec.version and spec.sourceRef.',
     ),
     chartRef: block({
       ...objectReference,
-      kind: choice(['OCIRepository', 'HelmChart'], ['ExternalArtifact']),
-    }).describe('An OCIRepository or a HelmChart, in place of chart.'),
+      kind: z.enum(['OCIRepository', 'HelmChart', 'ExternalArtifact']),
+    }).describe('An OCIRepository, a HelmChart or an ExternalArtifact, in place of chart.'),
     interval: durationField.describe('How often a settled release is looked at.'),
     timeout: durationField.describe('How long each hook and each wait may take. 5m by default.'),
     suspend: flag.describe('Leave the release as it is, even when this resource is deleted.'),
@@ -80,7 +80,7 @@ export const releaseSchema = z
     maxHistory: z.int().nonnegative().describe('Revisions to keep: 5 by default, and all with 0.'),
     serviceAccountName: nameField.describe('The ServiceAccount of this namespace to act as.'),
     dependsOn: z
-      .array(block({ name: nameField, namespace: namespaceField.optional(), readyExpr: refused('CEL expressions') }))
+      .array(block({ name: nameField, namespace: namespaceField.optional(), readyExpr: text.optional() }))
       .describe('HelmReleases that must be Ready before an install or upgrade.'),
     values: objectField.describe('Values as a map. They win over valuesFrom.'),
     valuesFrom: z.array(valuesReference).describe('Secrets and ConfigMaps that hold values, later ones winning.'),
@@ -125,7 +125,17 @@ export const releaseSchema = z
     ),
     persistentClient: flag.describe('No effect.'),
     kubeConfig: refused('releases in another cluster'),
-    healthCheckExprs: refused('CEL expressions'),
+    healthCheckExprs: z
+      .array(
+        block({
+          apiVersion: text,
+          kind: text.optional(),
+          inProgress: text.optional(),
+          failed: text.optional(),
+          current: text,
+        }),
+      )
+      .describe('Conditions in CEL that say when an object of a kind is ready, or has failed.'),
   })
   .partial();
 

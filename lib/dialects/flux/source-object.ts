@@ -27,6 +27,19 @@ export function describeSource({ kind, namespace, name }: SourceReference): stri
   return `${kind} ${namespace}/${name}`;
 }
 
+/** The source that a resource names, unless it is in a namespace that the resource may not use. */
+export function permitted(
+  { metadata: { namespace: own = '' } }: KubeObject,
+  { kind, name, namespace = own }: { kind: SourceKind; name: string; namespace?: string },
+  path: string,
+  { settings }: Reading,
+): SourceReference {
+  const reference = { kind, namespace, name };
+  if (namespace === own || !settings.noCrossNamespaceRefs) return reference;
+  const fault = `--no-cross-namespace-refs forbids the use of ${describeSource(reference)} from the namespace ${own}`;
+  throw new ReleaseError('Permanent', `${path}.namespace: ${fault}`, { step: 'access' });
+}
+
 /** Reads the source object that the field at `path` refers to. */
 export async function readSource<Fields>(
   reference: SourceReference,
@@ -45,12 +58,8 @@ export async function readSource<Fields>(
   }
 }
 
-export function faultIn(
-  { namespace, name }: SourceReference,
-  fault: string,
-  step: 'spec' | 'access' = 'spec',
-): ReleaseError {
-  return new ReleaseError('Permanent', `${fault} (in ${namespace}/${name})`, { step });
+export function faultIn({ namespace, name }: SourceReference, fault: string): ReleaseError {
+  return new ReleaseError('Permanent', `${fault} (in ${namespace}/${name})`, { step: 'spec' });
 }
 
 /** Whether a source-controller looks after the object. One that is uninstalled takes its finalizer along. */

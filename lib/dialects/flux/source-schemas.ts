@@ -1,11 +1,13 @@
 import * as z from 'zod';
-import { durationField, nameField } from '../fields.ts';
-import { choice, localReference, options, refused, versionText } from './blocks.ts';
+import { durationField, nameField, objectField } from '../fields.ts';
+import { localReference, options, versionText } from './blocks.ts';
 import { chartFields } from './schema.ts';
 
 const text = z.string().optional();
 const flag = z.boolean().optional();
 const secret = localReference.optional();
+// What a check may say is for source-controller to judge.
+const verify = objectField.optional();
 
 const common = {
   interval: durationField.optional(),
@@ -17,7 +19,7 @@ const common = {
 };
 
 const registry = {
-  provider: choice(['generic', 'aws'], ['azure', 'gcp']).optional(),
+  provider: z.enum(['generic', 'aws', 'azure', 'gcp']).optional(),
   certSecretRef: secret,
   insecure: flag,
 };
@@ -39,26 +41,29 @@ export const ociRepositorySchema = z.strictObject({
   serviceAccountName: nameField.optional(),
   proxySecretRef: secret,
   ignore: text,
-  verify: refused('signature checks'),
+  verify,
 });
 
 export const gitRepositorySchema = z.strictObject({
   ...common,
-  url: z.string().regex(/^https?:\/\//, 'helmq does not support SSH, only http:// and https://'),
+  url: z.string().regex(/^(https?|ssh):\/\//, 'must start with http://, https:// or ssh://'),
   ref: options({ commit: versionText, name: z.string(), semver: versionText, tag: versionText, branch: versionText }),
-  provider: choice(['generic', 'github'], ['aws', 'azure']).optional(),
+  provider: z.enum(['generic', 'github', 'aws', 'azure']).optional(),
   proxySecretRef: secret,
   recurseSubmodules: flag,
   ignore: text,
   sparseCheckout: z.array(z.string()).optional(),
   // Older versions chose a Git library with it.
   gitImplementation: text,
-  serviceAccountName: refused('workload identity'),
-  include: refused('the inclusion of other repositories'),
-  verify: refused('signature checks'),
+  serviceAccountName: nameField.optional(),
+  include: z.array(objectField).optional(),
+  verify,
 });
 
-export const helmChartSchema = z.strictObject({ ...chartFields, suspend: flag, accessFrom: common.accessFrom });
+export const helmChartSchema = z.strictObject({ ...chartFields, verify, suspend: flag, accessFrom: common.accessFrom });
+
+/** For a source of which helmq reads only the artifact. */
+export const anySourceSchema = z.looseObject({});
 
 export type HelmRepositoryFields = z.output<typeof helmRepositorySchema>;
 export type OciRepositoryFields = z.output<typeof ociRepositorySchema>;

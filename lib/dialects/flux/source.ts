@@ -2,21 +2,33 @@ import { ReleaseError } from '../../failures/failure.ts';
 import type { ChartSource } from '../../release/chart.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { isFullVersion } from '../../sources/versions.ts';
-import { gitAccess, registryAccess, repositoryAccess } from './access.ts';
-import { assertCaughtUp, generatedChart } from './generated-chart.ts';
-import { requestAnnotations, type SourceKind, sourceTypes } from './kinds.ts';
+import { dependencyAccess, gitAccess, registryAccess, repositoryAccess } from './access.ts';
+import { assertCaughtUp, type GeneratedChart, generatedChart, neededChart } from './generated-chart.ts';
+import { requestAnnotations } from './kinds.ts';
+import { gitNeeds, need, registryNeeds, repositoryNeeds, signatureCheck } from './needs.ts';
 import type { ChartFields, ReleaseFields } from './schema.ts';
 import {
   describeSource,
   isServedByPeer,
+  permitted,
   pinnedRevision,
   type Reading,
   readSource,
   type Source,
   type SourceReference,
 } from './source-object.ts';
-import { gitRepositorySchema, helmChartSchema, helmRepositorySchema, ociRepositorySchema } from './source-schemas.ts';
+import {
+  anySourceSchema,
+  type GitRepositoryFields,
+  gitRepositorySchema,
+  helmChartSchema,
+  type HelmRepositoryFields,
+  helmRepositorySchema,
+  type OciRepositoryFields,
+  ociRepositorySchema,
+} from './source-schemas.ts';
 import { statusOf } from './stored-status.ts';
+import { type PeerRequest, refuseWithoutPeer, viaPeer } from './via-peer.ts';
 
 export interface FoundSource {
   chart: ChartSource;
@@ -24,17 +36,25 @@ export interface FoundSource {
   unused: string[];
 }
 
-/** A chart in a HelmRepository or GitRepository, as a HelmChart or the template for one describes it. */
-interface ChartRequest extends ChartFields {
+/** A chart in a HelmRepository, GitRepository or Bucket, as a HelmChart or the template for one describes it. */
+interface ChartRequest extends Omit<ChartFields, 'verify'> {
   source: SourceReference;
-  path: string;
+  /** What messages call the spec that has these fields. */
+  at: { sourceRef: string; verify: string };
+  verify?: unknown;
+  /** The HelmChart from which source-controller builds it. */
+  helmChart: () => Promise<PeerRequest['holder']>;
   /** Goes into the version of a chart with `valuesFiles`. */
   generation: string;
   /** The version that source-controller has chosen. */
   chosen?: string;
+  /** The HelmChart that says so, which may be behind. */
+  choosing?: GeneratedChart;
 }
 
 const defaultPollMs = 60_000;
+// What a tarball holds never changes, since it is known by its digest.
+const tarballReuseMs = 24 * 3600_000;
 
 export async function chartSource(resource: KubeObject, fields: ReleaseFields, reading: Reading): Promise<FoundSource> {
   const { chart, chartRef, interval } = fields;
@@ -45,36 +65,26 @@ export async function chartSource(resource: KubeObject, fields: ReleaseFields, r
     throw new ReleaseError('Permanent', `spec ${fault}`, { step: 'spec' });
   }
   const reference = permitted(resource, chartRef, 'spec.chartRef', reading);
-  return chartRef.kind === 'OCIRepository' ? fromRegistry(reference, reading) : fromHelmChart(reference, reading);
-}
-
-function permitted(
-  { metadata: { namespace: own = '' } }: KubeObject,
-  { kind, name, namespace = own }: { kind: SourceKind; name: string; namespace?: string },
-  path: string,
-  { settings }: Reading,
-): SourceReference {
-  const reference = { kind, namespace, name };
-  if (namespace === own || !settings.noCrossNamespaceRefs) return reference;
-  const fault = `--no-cross-namespace-refs forbids the use of ${describeSource(reference)} from the namespace ${own}`;
-  throw new ReleaseError('Permanent', `${path}.namespace: ${fault}`, { step: 'access' });
+  const readers = { OCIRepository: fromRegistry, HelmChart: fromHelmChart, ExternalArtifact: fromExternalArtifact };
+  return readers[chartRef.kind](reference, reading);
 }
 
 async function fromTemplate(resource: KubeObject, fields: ChartFields, reading: Reading): Promise<FoundSource> {
   const { inputs } = reading;
-  const path = 'spec.chart.spec.sourceRef';
-  const source = permitted(resource, fields.sourceRef, path, reading);
+  const at = { sourceRef: 'spec.chart.spec.sourceRef', verify: 'spec.chart.spec.verify' };
+  const source = permitted(resource, fields.sourceRef, at.sourceRef, reading);
+  const request = { ...fields, source, at, helmChart: () => neededChart(resource, source.namespace, inputs) };
   const generated = await generatedChart(resource, (...name) => inputs.watch(...name));
   // The release keeps the number that it came with, because a new one in its labels could restart its Pods.
   const inherited = /\+(?:\w+\.)?(\d{1,9})$/.exec(statusOf(resource).lastAttemptedRevision ?? '')?.[1];
-  if (!generated) return fromChart({ ...fields, source, path, generation: inherited ?? '1' }, reading);
+  if (!generated) return fromChart({ ...request, generation: inherited ?? '1' }, reading);
 
   const { object, patch } = generated;
   const isRange = source.kind === 'HelmRepository' && !isFullVersion(fields.version ?? '*');
-  if (isRange && (await isServedByPeer('HelmChart', object, inputs))) assertCaughtUp(generated);
+  const isChoosing = isRange && (await isServedByPeer('HelmChart', object, inputs));
   const chosen = isRange ? await pinnedRevision('HelmChart', object, inputs) : undefined;
   const generation = String((object.metadata.generation ?? 1) + (patch ? 1 : 0));
-  return fromChart({ ...fields, source, path, generation, chosen }, reading);
+  return fromChart({ ...request, generation, chosen, choosing: isChoosing ? generated : undefined }, reading);
 }
 
 async function fromHelmChart(reference: SourceReference, reading: Reading): Promise<FoundSource> {
@@ -82,7 +92,8 @@ async function fromHelmChart(reference: SourceReference, reading: Reading): Prom
   const request = {
     ...fields,
     source: { ...fields.sourceRef, namespace: reference.namespace },
-    path: `${describeSource(reference)}: spec.sourceRef`,
+    at: { sourceRef: `${describeSource(reference)}: spec.sourceRef`, verify: 'HelmChart spec.verify' },
+    helmChart: () => Promise.resolve({ ...reference, object }),
     generation: String(object.metadata.generation ?? 1),
     chosen: await pinnedRevision('HelmChart', object, reading.inputs),
   };
@@ -90,19 +101,41 @@ async function fromHelmChart(reference: SourceReference, reading: Reading): Prom
 }
 
 async function fromChart(request: ChartRequest, reading: Reading): Promise<FoundSource> {
-  const { valuesFile, valuesFiles = [], ignoreMissingValuesFiles: ignoreMissing = false } = request;
-  const { chart, unused } = await (request.source.kind === 'GitRepository' ? fromGit : fromRepository)(
-    request,
-    reading,
-  );
+  const { valuesFile, valuesFiles = [], ignoreMissingValuesFiles: ignoreMissing = false, source } = request;
+  if (source.kind !== 'HelmRepository') refuseCheck(request);
+  const read = source.kind === 'HelmRepository' ? fromRepository : source.kind === 'Bucket' ? fromBucket : fromGit;
+  const { chart, unused } = await read(request, reading);
   const paths = [...(valuesFile ? [valuesFile] : []), ...valuesFiles];
-  if (paths.length === 0) return { chart, unused };
+  // A HelmChart's artifact has its values merged already.
+  const isBuilt = chart.origin.type === 'artifact' && chart.origin.path === undefined;
+  if (paths.length === 0 || isBuilt) return { chart, unused };
   const versionSuffix = { ...chart.versionSuffix, counter: request.generation };
   return { chart: { ...chart, valuesFiles: { paths, ignoreMissing }, versionSuffix }, unused };
 }
 
+/** Flux passes over such a check in silence. */
+function refuseCheck({ verify, at }: ChartRequest): void {
+  const fault = `${at.verify}: source-controller checks a chart's signature only in an OCI registry`;
+  if (verify) throw new ReleaseError('Permanent', fault, { step: 'spec' });
+}
+
 async function fromRepository(request: ChartRequest, reading: Reading): Promise<FoundSource> {
-  const source = await readSource(request.source, helmRepositorySchema, request.path, reading.inputs);
+  const source = await readSource(request.source, helmRepositorySchema, request.at.sourceRef, reading.inputs);
+  if (!source.fields.url.startsWith('oci://')) refuseCheck(request);
+  const direct = (): Promise<ChartSource> => inRepository(request, source, reading);
+  const check = signatureCheck(request.verify, request.at.verify);
+  const needs = [...repositoryNeeds(source.fields, reading.settings), ...check];
+  if (needs.length > 0)
+    return { chart: await viaPeer({ needs, source, holder: await request.helmChart(), direct }, reading), unused: [] };
+  if (request.choosing) assertCaughtUp(request.choosing);
+  return { chart: await direct(), unused: [] };
+}
+
+async function inRepository(
+  request: ChartRequest,
+  source: Source<HelmRepositoryFields>,
+  reading: Reading,
+): Promise<ChartSource> {
   const { url, suspend, interval } = source.fields;
   const hasSuffix = Boolean(request.valuesFile ?? request.valuesFiles?.length);
   const chosen = hasSuffix ? request.chosen?.replace(/\+.*/, '') : request.chosen;
@@ -115,42 +148,96 @@ async function fromRepository(request: ChartRequest, reading: Reading): Promise<
     exact: isFullVersion(version),
     rules: { latestBuildWins: true },
   };
-  return { chart: suspend ? { ...chart, pollMs: undefined } : chart, unused: [] };
+  return suspend ? { ...chart, pollMs: undefined } : chart;
 }
 
 async function fromGit(request: ChartRequest, reading: Reading): Promise<FoundSource> {
-  const source = await readSource(request.source, gitRepositorySchema, request.path, reading.inputs);
+  const source = await readSource(request.source, gitRepositorySchema, request.at.sourceRef, reading.inputs);
+  const direct = (): Promise<ChartSource> => inGit(request, source, reading);
+  const needs = gitNeeds(source.fields);
+  // A HelmChart's artifact may have been built from an earlier commit, which was never checked.
+  if (needs.length > 0) return inTarball(request, { needs, source, holder: source, direct }, reading);
+  const unused = (['ignore', 'sparseCheckout'] as const).filter((field) => source.fields[field]?.length);
+  return { chart: await direct(), unused: unused.map((field) => `GitRepository spec.${field}`) };
+}
+
+async function inGit(
+  request: ChartRequest,
+  source: Source<GitRepositoryFields>,
+  reading: Reading,
+): Promise<ChartSource> {
   const { url, interval, recurseSubmodules: submodules } = source.fields;
   const revision = await pinnedRevision(source.kind, source.object, reading.inputs);
   const [pin, branch, commit] = /^(?:(.+)@)?sha1:([0-9a-f]{40})$/.exec(revision ?? '') ?? [];
   const ref = pin ? { branch, commit } : (source.fields.ref ?? {});
-  const chart: ChartSource = {
+  return {
     ...polling(source, interval, pin),
     origin: { type: 'git', url, ref, path: request.chart, submodules, access: await gitAccess(source, reading) },
     exact: ref.commit !== undefined,
     rules: { latestBuildWins: true },
-    versionSuffix: request.reconcileStrategy === 'Revision' ? { revision: true } : undefined,
+    ...(await building(request, reading)),
+  };
+}
+
+async function fromBucket(request: ChartRequest, reading: Reading): Promise<FoundSource> {
+  const needs = need(true, `${request.at.sourceRef}.kind`, 'Bucket');
+  await refuseWithoutPeer(needs, request.source, reading);
+  const source = await readSource(request.source, anySourceSchema, request.at.sourceRef, reading.inputs);
+  return inTarball(request, { needs, source, holder: source }, reading);
+}
+
+async function inTarball(request: ChartRequest, peer: PeerRequest, reading: Reading): Promise<FoundSource> {
+  const tarball = { path: request.chart, pollMs: tarballReuseMs, ...(await building(request, reading)) };
+  return { chart: await viaPeer({ ...peer, ...tarball }, reading), unused: [] };
+}
+
+/** How a chart is built from a folder. */
+async function building(
+  { reconcileStrategy, source }: ChartRequest,
+  reading: Reading,
+): Promise<Pick<ChartSource, 'versionSuffix' | 'dependencyAccess'>> {
+  return {
+    versionSuffix: reconcileStrategy === 'Revision' ? { revision: true } : undefined,
     dependencyAccess: await dependencyAccess(source.namespace, reading),
   };
-  const unused = (['ignore', 'sparseCheckout'] as const).filter((field) => source.fields[field]?.length);
-  return { chart, unused: unused.map((field) => `GitRepository spec.${field}`) };
 }
 
 async function fromRegistry(reference: SourceReference, reading: Reading): Promise<FoundSource> {
   const source = await readSource(reference, ociRepositorySchema, 'spec.chartRef', reading.inputs);
-  const { url, interval, layerSelector, ignore } = source.fields;
+  const direct = (): Promise<ChartSource> => inRegistry(source, reading);
+  const needs = registryNeeds(source.fields, reading.settings);
+  if (needs.length === 0)
+    return { chart: await direct(), unused: source.fields.ignore ? ['OCIRepository spec.ignore'] : [] };
+  const request = { needs, source, holder: source, direct, versionSuffix: digestSuffix(reading) };
+  return { chart: await viaPeer(request, reading), unused: [] };
+}
+
+async function inRegistry(source: Source<OciRepositoryFields>, reading: Reading): Promise<ChartSource> {
+  const { url, interval, layerSelector } = source.fields;
   const revision = await pinnedRevision(source.kind, source.object, reading.inputs);
   const pin = /sha\d+:[0-9a-f]+$/.exec(revision ?? '')?.[0];
   const ref = pin ? { digest: pin } : { tag: 'latest', ...source.fields.ref };
   const access = await registryAccess(source, reading);
-  const chart: ChartSource = {
+  return {
     ...polling(source, interval, pin),
     origin: { type: 'oci', url, ref, layerMediaType: layerSelector?.mediaType, access },
     exact: ref.digest !== undefined,
     rules: { loginByPath: true },
-    versionSuffix: reading.settings.disableChartDigestTracking ? undefined : { revision: true },
+    versionSuffix: digestSuffix(reading),
   };
-  return { chart, unused: ignore ? ['OCIRepository spec.ignore'] : [] };
+}
+
+async function fromExternalArtifact(reference: SourceReference, reading: Reading): Promise<FoundSource> {
+  const needs = need(true, 'spec.chartRef.kind', 'ExternalArtifact');
+  // helmq never installs this kind's CRD, so another kind's says whether Flux is there.
+  const source = { ...reference, kind: 'HelmChart' } as const;
+  await refuseWithoutPeer(needs, source, reading);
+  const holder = await readSource(reference, anySourceSchema, 'spec.chartRef', reading.inputs);
+  return { chart: await viaPeer({ needs, source, holder, versionSuffix: digestSuffix(reading) }, reading), unused: [] };
+}
+
+function digestSuffix({ settings }: Reading): ChartSource['versionSuffix'] {
+  return settings.disableChartDigestTracking ? undefined : { revision: true };
 }
 
 function polling(source: Source<unknown>, intervalMs = defaultPollMs, pin?: string): Omit<ChartSource, 'origin'> {
@@ -160,21 +247,4 @@ function polling(source: Source<unknown>, intervalMs = defaultPollMs, pin?: stri
     pinned: pin !== undefined,
     refreshToken: pin ?? source.object.metadata.annotations?.[requestAnnotations.reconcile],
   };
-}
-
-/** As in Flux, a Git chart's dependencies log in as the HelmRepository of their URL in the source's namespace does. */
-async function dependencyAccess(namespace: string, reading: Reading): Promise<ChartSource['dependencyAccess']> {
-  const known = [];
-  for (const object of (await reading.inputs.list?.(sourceTypes.HelmRepository, namespace)) ?? []) {
-    const fields = helmRepositorySchema.safeParse(object.spec).data;
-    if (!fields || !(fields.secretRef ?? fields.certSecretRef ?? (fields.insecure || fields.provider === 'aws')))
-      continue;
-    const source = { kind: 'HelmRepository', namespace, name: object.metadata.name, object, fields } as const;
-    const access = await repositoryAccess(source, reading).catch((error: unknown) => {
-      // A broken repository must not stop charts that do not depend on it.
-      if (!(error instanceof ReleaseError)) throw error;
-    });
-    if (access) known.push({ url: fields.url, name: source.name, access });
-  }
-  return known;
 }

@@ -1,10 +1,12 @@
 import { sha256 } from '../../util/json.ts';
+import type { ChartSource } from '../../release/chart.ts';
 import type { KubeObject, ObjectMeta } from '../../release/object.ts';
 import type { PostRender, ReleaseSpec, ReleaseTarget, Removal } from '../../release/spec.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Inputs } from '../dialect.ts';
 import { actorFor, checkedTarget, parseFields, validFields, withoutBlanks } from '../fields.ts';
 import { configDigest, postRenderDigests } from './digests.ts';
+import { checkCel } from './expressions.ts';
 import type { Memo } from './history.ts';
 import { originLabels } from './kinds.ts';
 import { policiesOf, uninstallPolicy } from './policies.ts';
@@ -21,15 +23,16 @@ export async function readSpec(resource: KubeObject, inputs: Inputs, settings: S
   const namespace = metadata.namespace ?? '';
   const fields = parseFields(releaseSchema, withoutBlanks(resource.spec), 'spec');
   const target = checkedTarget(targetOf(metadata, fields));
+  await checkCel(fields);
   const policies = policiesOf(fields, settings);
   const { chart, unused } = await chartSource(resource, fields, { inputs, settings });
   const values = await readValues(fields, namespace, inputs);
-  const idle = unusedFields(fields);
+  const idle = unusedFields(fields, { ...policies, chart });
   const onceIdle = fields.waitStrategy?.name === 'legacy' ? ['spec.waitStrategy'] : [];
   const memo: Memo = {
     config: configDigest(values.merged),
     ...postRenderDigests(fields),
-    oci: fields.chartRef?.kind === 'OCIRepository' || undefined,
+    oci: hasDigestRevision(fields, chart) || undefined,
   };
   return {
     ...policies,
@@ -95,13 +98,21 @@ function postRenderOf(metadata: ObjectMeta, fields: ReleaseFields, settings: Set
   };
 }
 
+/** Flux then keeps the digest in the release's history. */
+function hasDigestRevision({ chartRef }: ReleaseFields, { origin }: ChartSource): boolean {
+  if (chartRef?.kind !== 'ExternalArtifact') return chartRef?.kind === 'OCIRepository';
+  return origin.type === 'artifact' && 'revision' in origin.ref && origin.ref.revision.includes(':');
+}
+
 function notesOn(idleFields: string[]): string[] {
   return idleFields.length > 0 ? [`these have no effect in helmq: ${idleFields.join(', ')}`] : [];
 }
 
-function unusedFields(fields: ReleaseFields): string[] {
+function unusedFields(fields: ReleaseFields, { install, chart }: Pick<ReleaseSpec, 'install' | 'chart'>): string[] {
+  const hasHelmChart = chart.needsPeer && fields.chart?.spec.sourceRef.kind === 'HelmRepository';
   const candidates = {
-    'spec.chart.metadata': Object.keys(fields.chart?.metadata ?? {}).length > 0,
+    'spec.chart.metadata': !hasHelmChart && Object.keys(fields.chart?.metadata ?? {}).length > 0,
+    'spec.healthCheckExprs': install.legacyWait && fields.healthCheckExprs?.length,
     'spec.persistentClient': fields.persistentClient === false,
     'spec.rollback.recreate': fields.rollback?.recreate,
   };

@@ -8,6 +8,7 @@ import { verdictOf } from '../../release/verdict.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { checkDependencies, dependantsFinder } from '../dependencies.ts';
 import { type Dialect, ownFinalizer, type Survey } from '../dialect.ts';
+import { quietRules, ruleKinds } from '../metric-rules.ts';
 import { dependencies, managedByAnnotation } from './annotations.ts';
 import { k3sCrds } from './crds.ts';
 import { helmChartConfigs, helmCharts } from './schema.ts';
@@ -42,8 +43,11 @@ const survey: Survey = {
   namesChart: ({ spec }) => Boolean(valueAt(spec, ['chart']) || valueAt(spec, ['chartContent'])),
   cautions: ({ spec }) =>
     valueAt(spec, ['bootstrap']) === true
-      ? ['a bootstrap chart is needed to start the cluster: leave it with k3s']
+      ? [{ code: 'remark', message: 'a bootstrap chart is needed to start the cluster: leave it with k3s' }]
       : [],
+  literalFields: ['valuesContent', 'values', 'set'],
+  surroundings: ruleKinds,
+  warnings: (object) => quietRules(object, "k3s's Jobs", (expression) => /helm-(install|delete)-/.test(expression)),
 };
 
 function manages({ annotations = {} }: ObjectMeta, ownsCrd: boolean): boolean {

@@ -3,7 +3,8 @@ import { buildCrd, openObject } from '../../kube/crds.ts';
 import type { KubeObject, ResourceType } from '../../release/object.ts';
 import { matchesLabels } from '../../release/selector.ts';
 import { namespacesSchema, type Settings } from '../../settings/settings.ts';
-import type { Dialect } from '../dialect.ts';
+import type { Dialect, Survey } from '../dialect.ts';
+import { quietRules, ruleKinds } from '../metric-rules.ts';
 import { isInScope, watchedNamespaces } from '../scope.ts';
 import { prefix, readRemoval, readSpec } from './spec.ts';
 import { showsInstall, status } from './status.ts';
@@ -12,6 +13,8 @@ import { ReleaseError } from '../../failures/failure.ts';
 
 const finalizer = `${prefix}/uninstall-release`;
 export const operatorSdkFinalizers = [finalizer, 'uninstall-helm-release'];
+
+const survey = { peer: 'operator-sdk', optIn: false };
 
 /** One dialect for each entry of the watches.yaml that the settings name. */
 export async function operatorSdkDialects(settings: Settings, kube?: KubeClient): Promise<Dialect[]> {
@@ -26,12 +29,24 @@ export async function operatorSdkDialects(settings: Settings, kube?: KubeClient)
     return {
       ...dialectOf(type, settings, watch.chartName),
       crds: () => [crdFor(type, watch)],
+      survey: surveyOf(watch),
       namespaces: type.namespaced ? namespaces : undefined,
       manages: ({ namespace, labels }) => isInScope(namespaces, namespace) && matchesLabels(watch.selector, labels),
       readSpec: (resource) => new Promise((resolve) => resolve(readSpec(resource, watch, overrides, settings))),
     };
   });
   return Promise.all(dialects);
+}
+
+function surveyOf({ kind, chart }: Watch): Survey {
+  const controller = `${kind.toLowerCase()}-controller"`;
+  return {
+    ...survey,
+    chart: { field: 'chart', origin: { type: 'folder', path: chart } },
+    surroundings: ruleKinds,
+    warnings: (object) =>
+      quietRules(object, "the operator's metrics", (expression) => expression.includes(`controller="${controller}`)),
+  };
 }
 
 /** All that needs no watches.yaml, which is enough to let go of a release. */
@@ -42,7 +57,7 @@ export function dialectOf(type: ResourceType, settings: Settings, chartName = ''
     finalizer,
     peerFinalizers: operatorSdkFinalizers,
     crds: () => [],
-    survey: { peer: 'operator-sdk', optIn: false },
+    survey,
     namesReleaseAfterResource: true,
     showsInstall: (resource, release) => showsInstall(resource, release, chartName),
     manages: () => true,

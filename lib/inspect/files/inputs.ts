@@ -33,5 +33,6 @@ export function inputsFrom(documents: ResourceDocument[], fallback?: Inputs): In
     },
     ownsCrd: (type) => fallback?.ownsCrd(type) ?? Promise.resolve(true),
     apiServer: fallback?.apiServer,
+    files: fallback ? 'over-cluster' : 'alone',
   };
 }

@@ -8,9 +8,10 @@ import { hooksFor } from '../../release/hooks.ts';
 import { groupOf, type KubeObject } from '../../release/object.ts';
 import { preflightFor, refuseNewDriver } from '../../release/plan.ts';
 import { isSameRelease, releaseName, type ReleaseSpec } from '../../release/spec.ts';
+import type { ApplyRollout } from '../../release/state.ts';
 import type { RolloutContext } from '../../rollout/context.ts';
 import { loadRevision } from '../../rollout/objects/manifest.ts';
-import { withOwnership } from '../../rollout/objects/marks.ts';
+import { outlastsUpgrade, withOwnership } from '../../rollout/objects/marks.ts';
 import { checkRevision, rolloutFor } from '../../rollout/prepare/revision.ts';
 import { valueAt } from '../../util/json.ts';
 import { learnEarlierSecrets } from '../earlier-secrets.ts';
@@ -21,6 +22,7 @@ import { type Change, changeBetween, type Versions } from './change.ts';
 import { dryApply, dryInstallCrds, dryPrune } from './dry-run.ts';
 import { chartCrds, definitionOf, nextRevision } from './next-revision.ts';
 import { previewPass, previewPlan } from './plan.ts';
+import { lackingRight, versionsBetween } from './stored-diff.ts';
 
 export interface Difference {
   /**
@@ -28,6 +30,8 @@ export interface Difference {
    * revision: any changes are then drift. Absent when it fails before that is known.
    */
   action?: 'install' | 'upgrade' | 'adopt' | 'none';
+  /** `stored` is the manifest of the last revision, for an account that may only read. Absent if it may not read that. */
+  comparedWith?: 'cluster' | 'stored';
   /** In the order of the rollout. */
   changes: Change[];
   /** Those that would run, in order. Their objects are not among the changes. */
@@ -39,10 +43,18 @@ export interface Difference {
 
 type Prediction = Pick<Difference, 'action' | 'hooks'> & { versions: Versions[] };
 
-/** What the next rollout would change, by server-side dry run. It writes nothing, and a release's failure is a result. */
-export async function diffRelease(inspector: Inspector, subject: Subject): Promise<Difference> {
-  const inspection = new Inspection(inspector, subject);
-  const { mask } = inspection;
+/**
+ * What the next rollout would change, by server-side dry run if the account may make one. It writes nothing, and a
+ * release's failure is a result.
+ */
+export async function diffRelease(inspector: Inspector, subject: Subject, lacking?: string): Promise<Difference> {
+  const inspection = new Inspection({ ...inspector, actsAsCaller: lacking !== undefined }, subject);
+  const { mask, limits } = inspection;
+  const comparedWith = lacking ? 'stored' : 'cluster';
+  if (lacking) {
+    const unchecked = 'drift, CRDs in crds/, and whether the server would take the objects';
+    limits.add(`compared with the stored revision, because ${lacking}. Not checked: ${unchecked}`);
+  }
   try {
     const context = await inspection.context();
     if (!context) throw new Error('a diff needs a cluster');
@@ -50,19 +62,17 @@ export async function diffRelease(inspector: Inspector, subject: Subject): Promi
     inspection.secrets.addObjects(versions.flatMap(({ before }) => before ?? []));
     return {
       action,
+      comparedWith,
       changes: versions.flatMap((pair) => changeBetween(pair, mask) ?? []),
       hooks: hooks.map((hook) => ({ ...hook, name: mask(hook.name) })),
-      limits: [...inspection.limits].map(mask),
+      limits: [...limits].map(mask),
     };
   } catch (error) {
-    const limits = [...inspection.limits].map(mask);
-    return {
-      action: inspection.action,
-      changes: [],
-      hooks: [],
-      limits,
-      failure: await explainError(inspection, error),
-    };
+    const right = lackingRight(error, lacking ? undefined : subject.dialect.readRemoval(subject.resource).actor);
+    if (right && !lacking) return diffRelease(inspector, subject, right);
+    const nothing = { action: inspection.action, changes: [], hooks: [] };
+    if (right) return { ...nothing, limits: [`not compared, because ${right}`] };
+    return { ...nothing, comparedWith, limits: [...limits].map(mask), failure: await explainError(inspection, error) };
   }
 }
 
@@ -83,14 +93,37 @@ async function predict(inspection: Inspection, context: RolloutContext): Promise
       `the chart ${installed} is uninstalled first, so even the objects that do not change are deleted and made again`,
     );
   }
-  if (plan.next === 'reinstall' || plan.next === 'deploy') return predictRollout(inspection, context, request);
+  if (plan.next === 'reinstall' || plan.next === 'deploy')
+    return (inspection.actsAsCaller ? predictFromStorage : predictRollout)(inspection, context, request);
+  const action = plan.next === 'keep' ? 'none' : 'adopt';
+  if (inspection.actsAsCaller) return { action, hooks: [], versions: [] };
 
   // A render may be random, so a revision that stays is compared as it was stored.
   const { release } = await loadRevision(context, request.revision - 1);
   const strict = await rolloutFor(context, request);
   const rollout = { ...strict, policy: { ...strict.policy, forceConflicts: true } };
-  const versions = await dryApply({ context, release, rollout, hasPrelude: false, limits });
-  return { action: plan.next === 'keep' ? 'none' : 'adopt', hooks: [], versions };
+  return { action, hooks: [], versions: await dryApply({ context, release, rollout, hasPrelude: false, limits }) };
+}
+
+async function predictFromStorage(
+  inspection: Inspection,
+  context: RolloutContext,
+  request: Preflight,
+): Promise<Prediction> {
+  const { action } = request;
+  const [{ release }, stored] = [await nextRevision(inspection), await inspection.baseline()];
+  const rollout = await rolloutFor(context, request);
+  const hooks = ['pre', 'post'].flatMap((time) => hooksAt(`${time}-${action}`, release, rollout));
+  const versions = versionsBetween(stored?.release, release);
+  return {
+    action,
+    hooks,
+    versions: versions.filter(({ before, after }) => after ?? !outlastsUpgrade(before!.metadata)),
+  };
+}
+
+function hooksAt(event: string, { hooks }: HelmRelease, rollout: ApplyRollout): Prediction['hooks'] {
+  return hooksFor(hooks, event, rollout).map(({ kind, name }) => ({ event, kind, name }));
 }
 
 function checkMove({ state }: Subject, { target }: ReleaseSpec, limits: Set<string>): void {
@@ -121,9 +154,7 @@ async function predictRollout(
   const { rollout } = await checkRevision(context, checkable, request, () => chartCrds(inspection));
 
   inspection.step = 'apply';
-  const hooksAt = (event: string): Prediction['hooks'] =>
-    hooksFor(release.hooks, event, rollout).map(({ kind, name }) => ({ event, kind, name }));
-  const [before, after] = [hooksAt(`pre-${action}`), hooksAt(`post-${action}`)];
+  const [before, after] = [hooksAt(`pre-${action}`, release, rollout), hooksAt(`post-${action}`, release, rollout)];
   const definesKinds =
     crds.length > 0 || served.some(({ object }) => groupOf(object.apiVersion) === 'apiextensions.k8s.io');
   const run = { context, release: checkable, rollout, hasPrelude: before.length > 0 || definesKinds, limits };

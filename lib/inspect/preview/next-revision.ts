@@ -6,6 +6,7 @@ import { groupOf } from '../../release/object.ts';
 import { labelledCrds } from '../../rollout/prepare/crds.ts';
 import { renderRequest } from '../../rollout/prepare/render.ts';
 import { type Inspection, isUnservedKind } from '../inspection.ts';
+import { lackingRight } from './stored-diff.ts';
 import { objectsIn } from '../trace/evidence.ts';
 
 export interface NextRevision {
@@ -34,6 +35,11 @@ async function renderNext(inspection: Inspection): Promise<NextRevision> {
   const found = spec[action].crds === 'skip' ? [] : await chartCrds(inspection);
   const crds = labelledCrds(found, spec);
   const release = await inspection.render().catch((error: unknown) => {
+    const right = inspection.actsAsCaller && lackingRight(error);
+    if (right) {
+      inspection.limits.add(`rendered as an install without the cluster, because ${right}`);
+      return inspection.renderAlone();
+    }
     const { apiVersion = '', kind = '' } = (isUnservedKind(error) && error.object) || {};
     if (!definitionOf(crds, apiVersion, kind)) throw error;
     inspection.limits.add(`rendered without the cluster, because the chart's CRD of ${kind} is not installed yet`);

@@ -18,7 +18,7 @@ export interface IdentityView {
   name: string;
 }
 
-type ObjectView = Omit<ObjectRef, 'namespace'> & { namespace: string | null };
+export type ObjectView = Omit<ObjectRef, 'namespace'> & { namespace: string | null };
 type PlaceView = { file: string; line: number | null; lines: SourceLine[] };
 type OriginView = { layer: string; line: number | null; chartDefault: boolean; secret: boolean };
 
@@ -61,6 +61,7 @@ export interface RenderView extends Outcome {
 
 export interface DiffView extends Outcome {
   action: Difference['action'] | null;
+  comparedWith: Difference['comparedWith'] | null;
   changes: (Omit<Change, 'object'> & { object: ObjectView })[];
   hooks: Difference['hooks'];
 }
@@ -96,7 +97,13 @@ export function renderView(result: Rendering): RenderView {
 
 export function diffView(result: Difference): DiffView {
   const changes = result.changes.map(changeView);
-  return { action: result.action ?? null, changes, hooks: result.hooks, ...outcomeView(result) };
+  return {
+    action: result.action ?? null,
+    comparedWith: result.comparedWith ?? null,
+    changes,
+    hooks: result.hooks,
+    ...outcomeView(result),
+  };
 }
 
 export function changeView(change: Change): DiffView['changes'][number] {
@@ -125,7 +132,7 @@ function findingsView(explanation: Explanation): FindingsView {
   };
 }
 
-function objectView({ apiVersion, kind, namespace, name }: ObjectRef): ObjectView {
+export function objectView({ apiVersion, kind, namespace, name }: ObjectRef): ObjectView {
   return { apiVersion, kind, namespace: namespace ?? null, name };
 }
 

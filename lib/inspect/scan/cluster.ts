@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { type Dialect, heldFinalizers, ownFinalizer } from '../../dialects/dialect.ts';
+import { heldFinalizers, ownFinalizer } from '../../dialects/dialect.ts';
 import { isInScope } from '../../dialects/scope.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/error.ts';
@@ -7,16 +7,15 @@ import { clusterInputs } from '../../reconcile/references.ts';
 import { RecordStore } from '../../records/store.ts';
 import { formatKey } from '../../release/key.ts';
 import { apiVersionOf, describeObject, refOf, typeName } from '../../release/object.ts';
-import { Inspection, type Inspector, sourcesOnThisMachine, type Subject } from '../inspection.ts';
+import { Inspection, sourcesOnThisMachine, type Subject } from '../inspection.ts';
 import { type Finding, type Note, type ScannedRelease, scanReport, type ScanReport } from './report.ts';
-import { judgeSupport } from './support.ts';
-import { takeoverOf } from './takeover.ts';
+import type { Scan } from './scan.ts';
+import { judgeSupport, withOwnChart } from './support.ts';
+import { laterChanges, takeoverOf } from './takeover.ts';
+import { unloadableCharts, warningsInCluster } from './warnings.ts';
 
-export interface ClusterScan extends Inspector {
+export interface ClusterScan extends Scan {
   kube: KubeClient;
-  dialects: Dialect[];
-  /** All by default. */
-  namespace?: string;
   /** Whether to fetch and render each chart, to see what taking its release over would change. */
   render: boolean;
 }
@@ -37,16 +36,24 @@ export async function scanCluster(scan: ClusterScan): Promise<ScanReport> {
 
   const scanOne = async (subject: Subject): Promise<ScannedRelease> => {
     const { apiVersion, kind, metadata } = subject.resource;
-    const { support, refusals, notes } = unservedVersion(subject) ?? (await judgeSupport(subject));
     const manager = managerOf(subject);
-    const isCandidate = scan.render && manager !== 'helmq' && support !== 'unsupported';
+    const [isRendered, fresh] = [scan.render && manager !== 'helmq', { ...subject, state: undefined }];
+    const judged = unservedVersion(subject) ?? (await judgeSupport(subject));
+    const { support, refusals, notes } = isRendered ? await withOwnChart(judged, inspector, fresh) : judged;
+    const takeover =
+      isRendered && support !== 'unsupported' ? await takeoverOf(new Inspection(inspector, fresh)) : null;
     return {
       ...{ apiVersion, kind, namespace: metadata.namespace ?? null, name: metadata.name, file: null, line: null },
-      ...{ support, refusals, notes: [...notes, ...rivalNotes(subject, byRelease)], manager },
-      takeover: isCandidate ? await takeoverOf(new Inspection(inspector, { ...subject, state: undefined })) : null,
+      ...{ support, refusals, notes: [...notes, ...rivalNotes(subject, byRelease), ...laterChanges(takeover)] },
+      ...{ manager, takeover },
     };
   };
-  return scanReport(await pMap(subjects, scanOne, { concurrency: releasesAtOnce }));
+  const inUse = [...new Set(subjects.map(({ dialect }) => dialect))];
+  const warnings = [
+    ...(await warningsInCluster(kube, inUse, { sendsEvents: scan.sendsEvents ?? false })),
+    ...(await unloadableCharts(scan.dialects, inspector)),
+  ];
+  return scanReport(await pMap(subjects, scanOne, { concurrency: releasesAtOnce }), warnings);
 }
 
 async function listSubjects({ kube, settings, dialects, namespace }: ClusterScan): Promise<Subject[]> {

@@ -2,13 +2,16 @@ import { dirname, resolve, sep } from 'node:path';
 import type { Dialect, Inputs } from '../../dialects/dialect.ts';
 import { isInScope } from '../../dialects/scope.ts';
 import { valueAt } from '../../util/json.ts';
-import { groupOf } from '../../release/object.ts';
+import { groupOf, type KubeObject } from '../../release/object.ts';
 import type { ResourceDocument, Resources, Skipped } from '../files/documents.ts';
 import { inputsFrom, isOfType } from '../files/inputs.ts';
 import { type FileRelease, releasesIn } from '../files/releases.ts';
+import { type Inspector, sourcesOnThisMachine } from '../inspection.ts';
 import { type Finding, type Note, type ScannedRelease, scanReport, type ScanReport } from './report.ts';
-import { judgeSupport } from './support.ts';
+import type { Scan } from './scan.ts';
+import { judgeSupport, withOwnChart } from './support.ts';
 import { type Substituted, substitute } from './variables.ts';
+import { unloadableCharts, warningsOn } from './warnings.ts';
 
 /** The documents that a release may refer to, by name. */
 type Catalog = Map<string, (ResourceDocument & Substituted)[]>;
@@ -16,14 +19,14 @@ type Catalog = Map<string, (ResourceDocument & Substituted)[]>;
 /** Judges each release in files as they lie in a repository: unbuilt, with variables, and with parts missing. */
 export async function scanFiles(
   { documents, skipped }: Resources,
-  dialects: Dialect[],
-  namespace?: string,
+  { dialects, namespace, sendsEvents = false, ...given }: Scan,
 ): Promise<ScanReport> {
+  const inspector = { ...given, sources: given.sources ?? sourcesOnThisMachine(given.settings) };
   const patches = patchFiles(documents);
   const isPatch = ({ file }: ResourceDocument): boolean => patches.has(resolve(file));
   const whole = documents.filter((document) => !isPatch(document));
   const catalog = Map.groupBy(
-    whole.map((document) => ({ ...document, ...substitute(document.object) })),
+    whole.map((document) => ({ ...document, ...substituted(document.object, dialects) })),
     ({ object }) => object.metadata.name,
   );
   const releases: ScannedRelease[] = [];
@@ -35,12 +38,21 @@ export async function scanFiles(
     releases.push({
       ...{ apiVersion, kind, namespace: metadata.namespace ?? null, name: metadata.name },
       ...{ file: document.file, line: document.line },
-      ...(unjudged(release, isPatch(document)) ?? (await judge(release, catalog))),
+      ...(unjudged(release, isPatch(document)) ?? (await judge(release, catalog, inspector))),
       manager: optIn && dialect.manages(metadata, false) ? 'helmq' : peer,
       takeover: null,
     });
   }
-  return scanReport(releases, [...skipped, ...misspelt(documents, dialects)]);
+  const warnings = [
+    ...warningsOn(documents, dialects, { sendsEvents }),
+    ...(await unloadableCharts(dialects, inspector)),
+  ];
+  return scanReport(releases, warnings, [...skipped, ...misspelt(documents, dialects)]);
+}
+
+function substituted(object: KubeObject, dialects: Dialect[]): Substituted {
+  const dialect = dialects.find(({ type }) => type.group === groupOf(object.apiVersion));
+  return substitute(object, dialect?.survey.literalFields);
 }
 
 /** A kind in the wrong case would pass for some other resource, and its release go unlisted. */
@@ -75,9 +87,9 @@ function unjudged({ dialect, resource, document }: FileRelease, isPatch: boolean
   return { support: 'unknown', refusals: [], notes: [{ code: 'encrypted', message: 'it is encrypted with SOPS' }] };
 }
 
-async function judge(release: FileRelease, catalog: Catalog): Promise<Finding> {
+async function judge(release: FileRelease, catalog: Catalog, inspector: Inspector): Promise<Finding> {
   const { dialect, document } = release;
-  const { object: resource, names, fields } = substitute(release.resource);
+  const { object: resource, names, fields } = substituted(release.resource, [dialect]);
   const lacksNamespace = dialect.type.namespaced && !document.object.metadata.namespace;
   const [variables, variableFields] = [new Set(names), new Set(fields)];
 
@@ -96,7 +108,8 @@ async function judge(release: FileRelease, catalog: Catalog): Promise<Finding> {
   };
   const apiServer = { url: 'https://kubernetes.default.svc' };
   const inputs = { ...inputsFrom([]), watch: read, peek: read, apiServer };
-  const finding = await judgeSupport({ dialect, resource, inputs });
+  const subject = { dialect, resource, inputs };
+  const finding = await withOwnChart(await judgeSupport(subject), inspector, subject);
 
   const refusals = finding.refusals.filter(({ field, message }) => !isDownTo(variableFields, field, message));
   const notes: Note[] = finding.notes.map(({ code, message }) => ({

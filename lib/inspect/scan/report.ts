@@ -1,10 +1,12 @@
 // These types are the output of `helmq scan -o json`. Fields and values may be added, and none changed or removed.
+import type { Caution, MoveWarning } from '../../dialects/dialect.ts';
 import type { Skipped } from '../files/documents.ts';
 
 export interface ScanReport {
   formatVersion: 1;
   summary: Record<Support, number>;
   releases: ScannedRelease[];
+  warnings: Warning[];
   /** Always empty for a cluster. */
   skipped: (Omit<Skipped, 'line'> & { line: number | null })[];
 }
@@ -38,8 +40,29 @@ export interface Refusal {
 }
 
 export interface Note {
-  code: 'fragment' | 'missing-input' | 'variables' | 'no-namespace' | 'encrypted' | 'shared-release' | 'remark';
+  code:
+    | 'fragment'
+    | 'missing-input'
+    | 'variables'
+    | 'no-namespace'
+    | 'encrypted'
+    | 'shared-release'
+    | 'needs-source-controller'
+    | 'render'
+    | 'next-render'
+    | Caution['code'];
   message: string;
+}
+
+/** What a move would break, besides a release. `unchecked` is a limit of the scan. */
+export interface Warning {
+  code: MoveWarning['code'] | 'chart' | 'unchecked';
+  message: string;
+  /** To give helmq. */
+  flags: string[];
+  object: ObjectChange['object'] | null;
+  file: string | null;
+  line: number | null;
 }
 
 export interface Takeover {
@@ -48,7 +71,7 @@ export interface Takeover {
   message: string;
   /** Helm's newest revision. */
   revision: number | null;
-  /** From the deployed manifest to the next one. */
+  /** From the deployed manifest to the next one. After `adopt` they wait for the next upgrade. */
   changes: ObjectChange[];
 }
 
@@ -62,13 +85,33 @@ export interface ObjectChange {
 
 export type Finding = Pick<ScannedRelease, 'support' | 'refusals' | 'notes'>;
 
-export function scanReport(releases: ScannedRelease[], skipped: Skipped[] = []): ScanReport {
+export function scanReport(releases: ScannedRelease[], warnings: Warning[], skipped: Skipped[] = []): ScanReport {
   const summary = { supported: 0, unsupported: 0, unknown: 0, fragment: 0 };
   for (const { support } of releases) summary[support]++;
   return {
     formatVersion: 1,
     summary,
     releases,
+    warnings,
     skipped: skipped.map(({ file, line = null, reason, message }) => ({ file, line, reason, message })),
   };
+}
+
+/** Why a report does not show that every release can move. Empty if it does. */
+export function doubtsAbout({ releases, warnings, skipped }: ScanReport): string[] {
+  const whole = releases.filter(({ support }) => support !== 'fragment');
+  const isStuck = ({ takeover }: ScannedRelease): boolean =>
+    ['blocked', 'fail', 'unknown'].includes(takeover?.action ?? '');
+  const counts = {
+    'releases that are not supported': whole.filter(({ support }) => support === 'unsupported').length,
+    'releases that could not be judged': whole.filter(({ support }) => support === 'unknown').length,
+    'releases whose takeover may not go through': whole.filter((one) => one.support === 'supported' && isStuck(one))
+      .length,
+    'patches that were not judged with their releases': releases.length - whole.length,
+    'files that may hide a release': skipped.filter(({ reason }) => reason === 'unreadable' || reason === 'invalid')
+      .length,
+    'charts that cannot be used': warnings.filter(({ code }) => code === 'chart').length,
+  };
+  const doubts = Object.entries(counts).flatMap(([what, count]) => (count > 0 ? `${what}: ${count}` : []));
+  return releases.length > 0 ? doubts : ['no release was found', ...doubts];
 }

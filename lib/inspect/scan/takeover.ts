@@ -1,16 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseManifest } from '../../helm/manifest.ts';
-import type { HelmRelease } from '../../helm/release.ts';
 import { asReleaseError } from '../../kube/api-failure.ts';
 import { hasCode } from '../../kube/error.ts';
 import { otherOperationEndsAt } from '../../release/decide/other-writer.ts';
-import { identityOf, type KubeObject, refOf } from '../../release/object.ts';
 import type { Reason } from '../../release/plan.ts';
 import { counted, oneLine, shortened } from '../../util/text.ts';
 import type { Inspection } from '../inspection.ts';
-import { changeBetween } from '../preview/change.ts';
+import { changeBetween, type Versions } from '../preview/change.ts';
 import { nextRevision } from '../preview/next-revision.ts';
 import { previewPass, previewPlan } from '../preview/plan.ts';
-import type { Takeover } from './report.ts';
+import { withoutRandom } from '../preview/random.ts';
+import { versionsBetween } from '../preview/stored-diff.ts';
+import type { Note, Takeover } from './report.ts';
 
 type Outlook = Pick<Takeover, 'action' | 'message'> & Partial<Pick<Takeover, 'changes'>>;
 
@@ -44,11 +45,12 @@ async function outlook(inspection: Inspection): Promise<Outlook> {
   const plan = await previewPlan(inspection, context, pass);
   if (plan.next === 'adopt' || plan.next === 'keep') {
     const drift = spec.drift?.repair ? ', and drift from it is repaired' : '';
-    return { action: 'adopt', message: `revision ${number} stays as it is${drift}` };
+    const changes = await changesAtNextUpgrade(inspection);
+    return { action: 'adopt', message: `revision ${number} stays as it is${drift}`, changes };
   }
   const chart = await inspection.chart();
   const stored = (await inspection.baseline())?.release;
-  const changes = changesBetween(stored, (await nextRevision(inspection)).release, inspection);
+  const changes = changesIn(versionsBetween(stored, (await nextRevision(inspection)).release), inspection);
   const wanted = `${chart.name} ${chart.version}`;
   const deployed = `${stored?.chart.metadata.name} ${stored?.chart.metadata.version}`;
   if (plan.next === 'reinstall')
@@ -70,17 +72,39 @@ async function outlook(inspection: Inspection): Promise<Outlook> {
   };
 }
 
-function changesBetween(
-  stored: HelmRelease | undefined,
-  next: HelmRelease,
-  inspection: Inspection,
-): Takeover['changes'] {
-  const objectsIn = (release?: HelmRelease): Map<string, KubeObject> =>
-    new Map(parseManifest(release?.manifest ?? '').map(({ object }) => [identityOf(refOf(object)), object]));
-  const [before, after] = [objectsIn(stored), objectsIn(next)];
-  inspection.secrets.addObjects([...before.values()]);
-  return [...new Set([...after.keys(), ...before.keys()])].flatMap((identity) => {
-    const change = changeBetween({ before: before.get(identity), after: after.get(identity) }, inspection.mask);
+/** An adoption goes by the inputs. Another Helm, or another cluster, may still make other objects from them. */
+async function changesAtNextUpgrade(inspection: Inspection): Promise<Takeover['changes']> {
+  const stored = (await inspection.baseline())?.release;
+  const { release } = await nextRevision(inspection);
+  if (changesIn(versionsBetween(stored, release), inspection).length === 0) return [];
+  // So that a time in a template shows as one.
+  await sleep(1000);
+  const [old = [], first = [], second = []] = [stored, release, await inspection.render()].map((one) =>
+    parseManifest(one?.manifest ?? ''),
+  );
+  const pairs = withoutRandom([old, old], [first, second], { namespace: release.namespace, isStored: true });
+  return changesIn(
+    pairs.map(({ before, after }) => ({ before: before?.object, after: after?.object })),
+    inspection,
+  );
+}
+
+export function laterChanges(takeover: Takeover | null): Note[] {
+  if (takeover?.action !== 'adopt' || takeover.changes.length === 0) return [];
+  const names = takeover.changes.slice(0, 3).map(({ object }) => `${object.kind} ${object.name}`);
+  const count = counted(takeover.changes.length, 'object');
+  return [
+    {
+      code: 'next-render',
+      message: `its next upgrade would change ${count} even with the same inputs: ${names.join(', ')}`,
+    },
+  ];
+}
+
+function changesIn(versions: Versions[], inspection: Inspection): Takeover['changes'] {
+  inspection.secrets.addObjects(versions.flatMap(({ before }) => before ?? []));
+  return versions.flatMap((pair) => {
+    const change = changeBetween(pair, inspection.mask);
     if (!change) return [];
     const { apiVersion, kind, namespace = null, name } = change.object;
     return { type: change.type, object: { apiVersion, kind, namespace, name }, paths: change.paths };

@@ -13,9 +13,11 @@ export interface Substituted {
   fields: string[];
 }
 
-export function substitute(written: KubeObject): Substituted {
+/** `literalFields` of the spec are left as they are. */
+export function substitute(written: KubeObject, literalFields: string[] = []): Substituted {
   const [names, fields] = [new Set<string>(), new Set<string>()];
   const visit = (value: Json | undefined, path: (string | number)[]): Json | undefined => {
+    if (path[0] === 'spec' && literalFields.includes(String(path[1]))) return value;
     if (Array.isArray(value)) return value.map((item, index) => visit(item, [...path, index]) ?? null);
     if (isJsonObject(value))
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, visit(item, [...path, key])]));

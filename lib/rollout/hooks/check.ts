@@ -8,6 +8,7 @@ import { describeObject, identityOf, type KubeObject } from '../../release/objec
 import type { AbandonedHook } from '../../release/observation.ts';
 import { formatDuration } from '../../util/duration.ts';
 import type { RolloutContext } from '../context.ts';
+import { checkFor, judgeByChecks } from '../objects/custom-checks.ts';
 import type { Placed } from '../objects/place.ts';
 import { hookAt, hookObjects, runsToCompletion } from './objects.ts';
 
@@ -29,7 +30,7 @@ export async function checkHook(context: RolloutContext, at: HookAt, isOverdue: 
   const subject = `${at.event} hook ${describeObject(outcome.placed.ref)}`;
   if (outcome.state === 'running' && !isOverdue) {
     context.seen.hook = sightingOf(outcome.placed, outcome.live, true);
-    return { waitingFor: subject, isFollowed: true };
+    return { waitingFor: subject, isFollowed: !checkFor(at.rollout.policy, outcome.placed.ref) };
   }
   const fault =
     outcome.state === 'failed' ? 'failed' : `did not finish within ${formatDuration(at.rollout.policy.timeoutMs)}`;
@@ -47,7 +48,8 @@ export async function checkAbandonedHook(context: RolloutContext, at: HookAt): P
 
 async function hookOutcome(context: RolloutContext, at: HookAt): Promise<HookOutcome> {
   const objects = await hookObjects(context, await hookAt(context, at), { ...at, unserved: 'skip' });
-  for (const placed of objects.filter(({ ref }) => runsToCompletion(ref))) {
+  const { policy } = at.rollout;
+  for (const placed of objects.filter(({ ref }) => runsToCompletion(ref) || checkFor(policy, ref))) {
     const live = await context.kube.get(placed.address);
     const uid = at.rollout.hook?.uids?.[identityOf(placed.ref)];
     if (!live) {
@@ -56,11 +58,15 @@ async function hookOutcome(context: RolloutContext, at: HookAt): Promise<HookOut
         return { state: 'failed', placed, explain: () => Promise.resolve({ text: fault, neverStarted: false }) };
       continue;
     }
-    const { state, message } = completionOf(live);
+    const custom = (await judgeByChecks(policy, [live], context.signal)).get(live);
+    const { state, message } = custom ?? completionOf(live);
     if (state === 'ready') continue;
     const explain = async (logs: boolean): Promise<{ text: string; neverStarted: boolean }> => {
       const { text, neverStarted } = await diagnose(context.kube, live, { logs });
-      return { text: [state === 'failed' || !text ? message : '', text].filter(Boolean).join('; '), neverStarted };
+      return {
+        text: [state === 'failed' || custom || !text ? message : '', text].filter(Boolean).join('; '),
+        neverStarted,
+      };
     };
     return { state: state === 'failed' ? 'failed' : 'running', placed, live, explain };
   }

@@ -22,6 +22,7 @@ import { formatDuration } from '../../util/duration.ts';
 import type { RolloutContext } from '../context.ts';
 import { findRemovable } from '../delete.ts';
 import { forEachObject } from './batches.ts';
+import { checkFor, judgeByChecks } from './custom-checks.ts';
 import { loadRevision, objectsOf } from './manifest.ts';
 import type { Placed } from './place.ts';
 import { readLive } from './seen.ts';
@@ -42,6 +43,8 @@ interface Look {
   storedAt: string;
   /** The wait is so young that a Job's first Event may still be on its way. */
   isEarly: boolean;
+  /** What the resource's own expressions say of the live objects that they cover. */
+  custom: Map<KubeObject, Readiness>;
 }
 
 const objectsExplained = 3;
@@ -63,7 +66,10 @@ export async function checkReady(
   const objects = all.filter((placed) => isAwaited(placed, policy) && !seenReady.has(placed));
   const isEarly = !isOverdue && Date.now() - Date.parse(rollout.stepStartedAt) < eventLagMs;
   const storedAt = metadata.creationTimestamp ?? rollout.startedAt;
-  const looks = await forEachObject(objects, (placed) => lookAt(context, placed, { policy, storedAt, isEarly }));
+  const read = await forEachObject(objects, async (placed) => ({ ...placed, live: await readLive(context, placed) }));
+  const present = read.flatMap(({ live }) => live ?? []);
+  const look = { policy, storedAt, isEarly, custom: await judgeByChecks(policy, present, context.signal) };
+  const looks = await forEachObject(read, (placed) => lookAt(context, placed, look));
   for (const [index, placed] of objects.entries()) if (!looks[index]) seenReady.add(placed);
   const unready = looks.filter((look) => look !== undefined);
   const [first] = unready;
@@ -85,8 +91,9 @@ export async function checkReady(
   throw new ReleaseError('Unhealthy', [...explained, ...rest].join('\n'), { object: culprits[0]?.ref });
 }
 
-function isAwaited({ object, ref }: Placed, { legacyWait, waitForJobs }: ApplyPolicy): boolean {
-  return legacyWait ? hasLegacyRule(object, waitForJobs) : !hasNoStatus(ref) && !isPaused(object);
+function isAwaited({ object, ref }: Placed, policy: ApplyPolicy): boolean {
+  if (policy.legacyWait) return hasLegacyRule(object, policy.waitForJobs);
+  return (!hasNoStatus(ref) || checkFor(policy, ref) !== undefined) && !isPaused(object);
 }
 
 /** Ready as soon as it is applied, so not worth a request. */
@@ -95,12 +102,17 @@ function hasNoStatus({ apiVersion, kind }: ObjectRef): boolean {
   return apiVersion === 'v1' && ['ConfigMap', 'Secret', 'ServiceAccount'].includes(kind);
 }
 
-async function lookAt(context: RolloutContext, placed: Placed, look: Look): Promise<Unready | undefined> {
-  const live = await readLive(context, placed);
-  const { state, message } = await (live ? judgeLive(context, live, look.policy) : judgeMissing(context, placed, look));
-  // A missing Job is judged by its Events, and a Pod that cannot be scheduled by the time.
+async function lookAt(
+  context: RolloutContext,
+  { live, ...placed }: Placed & { live?: KubeObject },
+  look: Look,
+): Promise<Unready | undefined> {
+  const custom = live && look.custom.get(live);
+  const { state, message } =
+    custom ?? (await (live ? judgeLive(context, live, look.policy) : judgeMissing(context, placed, look)));
+  // A missing Job is judged by its Events, a Pod that cannot be scheduled by the time, and the watcher knows no CEL.
   const isFollowed =
-    live !== undefined && !isMetadataEnough(placed.type) && !findCondition(live, 'PodScheduled', 'False');
+    live !== undefined && !custom && !isMetadataEnough(placed.type) && !findCondition(live, 'PodScheduled', 'False');
   return state === 'ready' ? undefined : { ref: placed.ref, failed: state === 'failed', message, live, isFollowed };
 }
 

@@ -51,7 +51,7 @@ export class Allowance {
   }
 }
 
-async function entriesOf(archive: Buffer, allowance: Allowance): Promise<TarEntry[]> {
+export async function entriesOf(archive: Buffer, allowance: Allowance): Promise<TarEntry[]> {
   if (archive[0] !== 0x1f || archive[1] !== 0x8b) throw permanent('the chart is not a gzipped tar archive');
   try {
     const tar = await promisify(gunzip)(archive, { maxOutputLength: allowance.left || 1, chunkSize: 64 * 1024 });
@@ -141,14 +141,15 @@ export async function pack(files: ChartFile[]): Promise<Buffer> {
   return promisify(gzip)(writeTar(files.map(({ path, data }) => ({ name: `chart/${path}`, data }))), { level: 1 });
 }
 
-type Edit = (file: ChartFile) => Promise<ChartFile | undefined> | ChartFile | undefined;
+/** `files` are those of the same archive. */
+type Edit = (file: ChartFile, files: ChartFile[]) => Promise<ChartFile | undefined> | ChartFile | undefined;
 
 /** Edits or drops files, in packaged subcharts too. Gives back the same array when nothing changed. */
 export async function editFiles(files: ChartFile[], edit: Edit): Promise<ChartFile[]> {
   const edited: (ChartFile | undefined)[] = [];
   for (const file of files) {
     if (!file.subchart) {
-      edited.push(await edit(file));
+      edited.push(await edit(file, files));
       continue;
     }
     const inner = await editFiles(file.subchart, edit).catch(within(file.path));

@@ -13,8 +13,9 @@ import { type Metadata, readMaps, readMetadata } from './metadata.ts';
 
 /** The chart's version with the build metadata that Flux would give it. */
 export function suffixedVersion(version: string, { versionSuffix, origin }: ChartSource, pin: Pin): string {
-  const hasRevision = versionSuffix?.revision && (origin.type === 'git' || origin.type === 'oci');
-  const revision = hasRevision ? pin.digest?.replace(/^\w+:/, '').slice(0, 12) : undefined;
+  // An artifact's digest is of source-controller's own file, and its revision names the commit or the manifest.
+  const digest = origin.type === 'artifact' ? pin.revision : ['git', 'oci'].includes(origin.type) && pin.digest;
+  const revision = versionSuffix?.revision && digest ? /(?:^|:)([0-9a-f]{12})[0-9a-f]*$/.exec(digest)?.[1] : undefined;
   const metadata = [revision, versionSuffix?.counter].filter(Boolean).join('.');
   const parsed = parseVersion(version);
   return metadata && parsed ? withBuildMetadata(parsed, metadata) : version;
@@ -83,8 +84,9 @@ export async function prepare(
   const filesDigest = digestOfFiles(files);
   const hasSubcharts = files.some(({ path }) => path.startsWith('charts/'));
 
-  const guard = source.skipSchemas ? () => undefined : guardSchemas(fetch);
-  files = await editFiles(files, (file) => (isSchema(file) ? guard(file) : file));
+  const folderName = source.origin.type === 'folder' ? posix.basename(source.origin.path) : undefined;
+  const guard = source.skipSchemas ? () => undefined : guardSchemas(fetch, folderName);
+  files = await editFiles(files, (file, all) => (isSchema(file) ? guard(file, all) : file));
   refuseUnloadable(files);
 
   const archive = (files === content.files && content.archive) || (await pack(files));

@@ -1,18 +1,14 @@
-import { posix } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { ChartOrigin, ChartSource } from '../../release/chart.ts';
 import { digestOf } from '../../util/json.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { Allowance, type ChartContent, fileAt, unpack } from '../chart/archive.ts';
-import { readIfFile, type Tree } from '../chart/folder.ts';
-import { readMetadata } from '../chart/metadata.ts';
-import { permanent, within } from '../errors.ts';
+import type { Tree } from '../chart/folder.ts';
+import type { TreeCharts } from '../chart/in-tree.ts';
+import { within } from '../errors.ts';
 import type { HttpClient } from '../http/client.ts';
 import { httpUrl, shown } from '../http/url.ts';
 import type { Call, Pin, Remote } from '../remote.ts';
-import type { Repositories } from '../repository/repositories.ts';
 import { GitClient, type GitServer } from './client.ts';
-import { buildChart, type Dependency, repositoryOf } from './dependencies.ts';
 import { type Commit, findCommits, pinnedCommit, prefixOf } from './refs.ts';
 import { openTree } from './tree.ts';
 
@@ -24,14 +20,12 @@ const maxTiedTags = 20;
 /** Charts in Git repositories: a folder or a packaged archive at some commit. */
 export class GitCharts {
   readonly #client: GitClient;
-  readonly #repositories: Repositories;
-  readonly #settings: Settings;
+  readonly #trees: TreeCharts;
   readonly #commitTimes = new LRUCache<string, number>({ max: 10_000 });
 
-  constructor(http: HttpClient, repositories: Repositories, settings: Settings) {
+  constructor(http: HttpClient, trees: TreeCharts, settings: Settings) {
     this.#client = new GitClient(http, settings);
-    this.#repositories = repositories;
-    this.#settings = settings;
+    this.#trees = trees;
   }
 
   open({ url, ref, path, submodules, access }: Origin, source: ChartSource): Remote {
@@ -66,21 +60,10 @@ export class GitCharts {
         const { commit, tie } = await choose(call, previous);
         if (byRevision) return { ...pinOf(commit), tie };
         if (previous?.revision === commit.revision) return { ...previous, tie };
-        const { name, version } = await inCommit(commit.id, call, async (tree) =>
-          readMetadata(await this.#chartYaml(tree, path)),
-        );
+        const { name, version } = await inCommit(commit.id, call, (tree) => this.#trees.metadata(tree, path));
         return { ...pinOf(commit), identity: `${name} ${version}`, version, tie };
       },
-      fetch: ({ digest = '' }, call) =>
-        inCommit(digest, call, async (tree) => {
-          const allowance = new Allowance(this.#settings);
-          const download = (dependency: Dependency): Promise<ChartContent> => this.#download(dependency, source, call);
-          const archive = await readIfFile(tree, path);
-          const content = archive
-            ? await unpack(archive, allowance)
-            : { files: await buildChart(path, { tree, allowance, download }) };
-          return { ...content, readFile: (file) => readIfFile(tree, file) };
-        }),
+      fetch: ({ digest = '' }, call) => inCommit(digest, call, (tree) => this.#trees.content(tree, path, source, call)),
     };
   }
 
@@ -95,23 +78,5 @@ export class GitCharts {
       if (at >= latest.at) latest = { commit, at };
     }
     return latest.commit;
-  }
-
-  async #chartYaml(tree: Tree, path: string): Promise<Buffer | undefined> {
-    const archive = await readIfFile(tree, path);
-    if (archive) return fileAt((await unpack(archive, new Allowance(this.#settings))).files, 'Chart.yaml');
-    const data = await readIfFile(tree, posix.join(path, 'Chart.yaml'));
-    if (!data) throw permanent(`there is no Chart.yaml in ${path}`);
-    return data;
-  }
-
-  async #download(
-    { name, version, repository }: Dependency,
-    { dependencyAccess, rules }: ChartSource,
-    call: Call,
-  ): Promise<ChartContent> {
-    const { url, access } = repositoryOf(repository, dependencyAccess);
-    const remote = this.#repositories.open({ type: 'repository', url, chart: name, version, access }, rules);
-    return remote.fetch(remote.fixed ?? (await remote.look(call)), call);
   }
 }

@@ -13,6 +13,9 @@ import {
   subschemasOf,
 } from './drafts.ts';
 
+/** Resolves to `undefined` for a URL that a schema may not refer to. */
+export type Load = (url: URL) => Promise<Json | undefined>;
+
 interface Scope {
   base: string;
   draft: Draft;
@@ -35,11 +38,11 @@ function named(schema: JsonObject, name: string, draft: Draft): JsonObject {
 
 /** The schemas that were read, by every name that they have. */
 class Catalogue {
-  readonly #fetch: (url: URL) => Promise<Json>;
+  readonly #fetch: Load;
   readonly #named = new Map<string, Json>();
   readonly #scopes = new Map<Json, Scope>();
 
-  constructor(fetch: (url: URL) => Promise<Json>) {
+  constructor(fetch: Load) {
     this.#fetch = fetch;
   }
 
@@ -68,12 +71,15 @@ class Catalogue {
 
   async #document(keyword: string, reference: string, url: string): Promise<Json> {
     if (!this.#named.has(url)) {
-      if (!url.startsWith('https://')) {
+      const document = await this.#fetch(new URL(url));
+      if (document === undefined) {
         const [written, resolved] = [shown(reference), shown(url)];
         const named = JSON.stringify(written) + (written === resolved ? '' : ` (${resolved})`);
-        throw permanent(`${keyword} ${named} is refused: a schema may refer only to itself and to https URLs`);
+        throw permanent(
+          `${keyword} ${named} is refused: a schema may refer only to files of its own chart and to https URLs`,
+        );
       }
-      await this.add(url, await this.#fetch(new URL(url)));
+      await this.add(url, document);
     }
     return this.#named.get(url) ?? null;
   }
@@ -106,7 +112,7 @@ class Catalogue {
  * Rebuilds a schema from the parts that it uses. Each target of a reference becomes a definition, named by a URN and
  * with its own draft. No name or pointer of the original is left, so Helm has nothing to load.
  */
-export async function bundle(root: Json, fetch: (url: URL) => Promise<Json>): Promise<Json> {
+export async function bundle(root: Json, fetch: Load): Promise<Json> {
   const catalogue = new Catalogue(fetch);
   await catalogue.add(rootUrl, root);
   const names = new Map<Json, string>();

@@ -1,8 +1,9 @@
 import { fromJson, type Json, toJson } from '../../util/json.ts';
 import type { ChartFile } from '../chart/archive.ts';
 import { permanent, within } from '../errors.ts';
-import { bundle } from './bundle.ts';
+import { bundle, type Load } from './bundle.ts';
 import { builtInDraft, referenceKeywords } from './drafts.ts';
+import { ownFile } from './own-files.ts';
 
 export type FetchSchema = (url: URL) => Promise<Json>;
 
@@ -38,8 +39,19 @@ function parse(text: string): unknown {
   }
 }
 
+function readSchema({ path, data }: ChartFile): Json {
+  const text = new TextDecoder().decode(data);
+  const schema = parse(text);
+  if (schema === undefined) throw permanent(`it refers to ${JSON.stringify(path)}, which is not JSON`);
+  checkDepth(schema);
+  return fromJson(text) as Json;
+}
+
 /** Makes the schemas of one chart self-contained, because Helm would read any file or URL that they name. */
-export function guardSchemas(fetch: FetchSchema): (file: ChartFile) => Promise<ChartFile> {
+export function guardSchemas(
+  fetch: FetchSchema,
+  folderName?: string,
+): (file: ChartFile, files: ChartFile[]) => Promise<ChartFile> {
   const fetched = new Map<string, Json>();
   const fetchOnce: FetchSchema = async (url) => {
     if (!fetched.has(url.href)) {
@@ -50,12 +62,17 @@ export function guardSchemas(fetch: FetchSchema): (file: ChartFile) => Promise<C
     }
     return structuredClone(fetched.get(url.href) ?? null);
   };
-  const guard = async (file: ChartFile): Promise<ChartFile> => {
+  const guard = async (file: ChartFile, files: ChartFile[]): Promise<ChartFile> => {
     const text = new TextDecoder().decode(file.data);
     const schema = parse(text);
     checkDepth(schema);
     if (isClosed(schema)) return file;
-    return { ...file, data: Buffer.from(toJson(await bundle(fromJson(text) as Json, fetchOnce))) };
+    const load: Load = async (url) => {
+      if (url.protocol === 'https:') return fetchOnce(url);
+      const found = url.protocol === 'file:' ? ownFile(url, file, files, folderName) : undefined;
+      return found && readSchema(found);
+    };
+    return { ...file, data: Buffer.from(toJson(await bundle(fromJson(text) as Json, load))) };
   };
-  return (file) => guard(file).catch(within(file.path));
+  return (file, files) => guard(file, files).catch(within(file.path));
 }

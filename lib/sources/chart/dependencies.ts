@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 import type { ChartSource, SourceAccess } from '../../release/chart.ts';
 import { valueAt } from '../../util/json.ts';
-import { type Allowance, type ChartContent, type ChartFile, fileAt, subchartFile } from '../chart/archive.ts';
-import { readFolder, type Tree } from '../chart/folder.ts';
-import { readMaps, readMetadata, textOf } from '../chart/metadata.ts';
+import { type Allowance, type ChartContent, type ChartFile, fileAt, subchartFile } from './archive.ts';
+import { readFolder, type Tree } from './folder.ts';
+import { readMaps, readMetadata, textOf } from './metadata.ts';
 import { permanent, within } from '../errors.ts';
 import { prereleaseNote, satisfies } from '../versions.ts';
 

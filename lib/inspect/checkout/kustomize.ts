@@ -1,0 +1,84 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, posix } from 'node:path';
+import { ProgramFailed, runLimited } from '../../helm/process.ts';
+import { inScratchFolder } from '../../helm/scratch.ts';
+import type { KubeObject } from '../../release/object.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { digestOf, sha256 } from '../../util/json.ts';
+import { oneLine, shortened } from '../../util/text.ts';
+import { splitYamlDocuments } from '../../yaml/yaml.ts';
+import { parseResources } from '../files/documents.ts';
+import { FileFault, type Kustomization, type KustomizeInputs } from './kustomize-inputs.ts';
+
+export interface BuiltObject {
+  object: KubeObject;
+  encrypted: boolean;
+  /** As kustomize printed it, which is what Flux substitutes variables in. */
+  text: string;
+  /** Where it was first written, in the tree. */
+  path: string;
+}
+
+export const originAnnotation = 'config.kubernetes.io/origin';
+
+export function digestOfInputs({ files }: KustomizeInputs): string {
+  return digestOf([...files].map(([path, data]) => [path, sha256(data)]));
+}
+
+/** Runs kustomize, once for the same files however many sides and clusters have them. */
+export class Builds {
+  readonly #built = new Map<string, Promise<BuiltObject[]>>();
+  readonly #settings: Settings;
+  readonly withRemote: boolean;
+
+  constructor(settings: Settings, withRemote: boolean) {
+    this.#settings = settings;
+    this.withRemote = withRemote;
+  }
+
+  run(top: Kustomization, inputs: KustomizeInputs): Promise<BuiltObject[]> {
+    const key = digestOfInputs(inputs);
+    const built = this.#built.get(key) ?? this.#build(top.path, inputs);
+    this.#built.set(key, built);
+    return built;
+  }
+
+  async #build(top: string, inputs: KustomizeInputs): Promise<BuiltObject[]> {
+    const folder = posix.dirname(top);
+    const output = await inScratchFolder(async (root) => {
+      for (const [path, data] of inputs.files) {
+        mkdirSync(dirname(join(root, path)), { recursive: true });
+        writeFileSync(join(root, path), data);
+      }
+      // As in Flux, a kustomization may name a file above its folder.
+      const args = ['build', '--load-restrictor=LoadRestrictionsNone', '.'];
+      // Git needs the user's logins and proxy.
+      const env = this.withRemote ? (process.env as Record<string, string>) : { HOME: root };
+      const options = { cwd: join(root, folder), env, settings: this.#settings, signal: new AbortController().signal };
+      return runLimited('kustomize', args, options).catch((error: unknown) => {
+        throw error instanceof ProgramFailed ? faultOf(error.stderr.replaceAll(`${root}/`, ''), top, inputs) : error;
+      });
+    });
+    return splitYamlDocuments(output).flatMap(({ text }) =>
+      parseResources(text, top).documents.map(({ object, encrypted }) => {
+        const origin = object.metadata.annotations?.[originAnnotation] ?? '';
+        const file = /^repo: /m.test(origin) ? undefined : /^(?:path|configuredIn): (.*)/m.exec(origin)?.[1];
+        const path = posix.join(folder, file ?? '');
+        return { object, encrypted, text, path: inputs.files.has(path) ? path : top };
+      }),
+    );
+  }
+}
+
+function faultOf(stderr: string, top: string, { files, remoteBases }: KustomizeInputs): FileFault {
+  // kustomize's own report of such a file is long, and has no line or a wrong one.
+  for (const [path, data] of files) {
+    const isNamed = /\.ya?ml$/.test(path) && stderr.includes(posix.basename(path));
+    const invalid = isNamed && parseResources(data.toString(), path).skipped.find(({ reason }) => reason === 'invalid');
+    if (invalid) return new FileFault(path, invalid.message, invalid.line);
+  }
+  // It quotes whole objects and patches, which may be Secrets.
+  const reason = stderr.replace(/^[^]*?^Error: /m, '').replace(/map\[.*|\[patch: ".*/s, '...');
+  const hint = remoteBases.length > 0 ? ' (its remote bases were left out: give --remote-bases to fetch them)' : '';
+  return new FileFault(top, `kustomize: ${shortened(oneLine(reason.trim()), 2000)}${hint}`);
+}
