@@ -7,6 +7,7 @@ import { lambda } from './lambda.ts';
 import { chain, change, outage, stuck } from './latency.ts';
 import { health, ready, repair, restless } from './objects.ts';
 import { type Results, table } from './report.ts';
+import { review } from './review.ts';
 import { soak } from './soak.ts';
 import type { BenchOptions } from './stage.ts';
 import { podinfo, scale, small } from './throughput.ts';
@@ -35,6 +36,7 @@ const scenarios: Record<string, Scenario> = {
   footprint,
   lambda,
   frozen,
+  review,
   soak,
 };
 

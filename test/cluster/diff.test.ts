@@ -10,10 +10,13 @@ import { caseChart, casesFolder, caseValues, echoChart, helmChart, jobHook } fro
 import { eventually, type Obj, useCluster } from '../support/cluster.ts';
 import { configMap } from '../support/failure-reports.ts';
 import { useReleases } from '../support/flux.ts';
-import { diff, explain, helmqReading, placesOf } from '../support/inspect.ts';
+import { asFile, diff, explain, helmqReading, placesOf } from '../support/inspect.ts';
+import { scratchFolder, writeFiles } from '../support/operators.ts';
+import { readerKubeconfig } from '../support/reader.ts';
 
 const cluster = useCluster();
 const scene = useReleases(cluster);
+const folder = scratchFolder();
 const upgradeCases = readdirSync(casesFolder).filter((name) => existsSync(`${casesFolder}${name}/values-2.yaml`));
 
 /** Without what the server and the Deployment controller write. */
@@ -119,7 +122,13 @@ describe('diff', { concurrency: 4 }, () => {
     const ns = await cluster.namespace();
     const resource = helmChart(ns, 'web', { 'templates/a.yaml': configMap('  r: {{ randAlpha 9 }}x\n  k: v') });
     await cluster.ready(await cluster.apply(resource));
-    assert.deepEqual(await diff(cluster, resource), { action: 'none', changes: [], hooks: [], limits: [] });
+    assert.deepEqual(await diff(cluster, resource), {
+      action: 'none',
+      comparedWith: 'cluster',
+      changes: [],
+      hooks: [],
+      limits: [],
+    });
     await cluster.patch(
       { apiVersion: 'v1', kind: 'ConfigMap', metadata: resource.metadata },
       { data: { k: 'edited' } },
@@ -161,7 +170,13 @@ describe('diff', { concurrency: 4 }, () => {
     );
     const step = (file: string) =>
       helmChart(ns, 'case', caseChart(name), { valuesContent: caseValues(name, file), serverSide: 'true' });
-    assert.deepEqual(await diff(cluster, step('values.yaml')), { action: 'adopt', changes: [], hooks: [], limits: [] });
+    assert.deepEqual(await diff(cluster, step('values.yaml')), {
+      action: 'adopt',
+      comparedWith: 'cluster',
+      changes: [],
+      hooks: [],
+      limits: [],
+    });
     await cluster.ready(await cluster.apply(step('values.yaml')), 1);
     assert.notDeepEqual((await predicts(step('values-2.yaml'))).changes, []);
   });
@@ -193,4 +208,34 @@ describe('diff', { concurrency: 4 }, () => {
       );
     });
   });
+});
+
+test('an account that may only read gets the difference from the stored revision, and no failure', async () => {
+  const { ns, apply, release } = await scene({ ...echoChart, 'templates/hook.yaml': jobHook('hook', 'pre-upgrade') });
+  await cluster.ready(await apply({ values: { size: 1 } }));
+  const diffAs = async (kubeconfig: string, spec: object) => {
+    const file = `${writeFiles(folder, { 'release.yaml': asFile(release(spec)) })}/release.yaml`;
+    const { code, stdout } = await cluster.helmq('diff', file, '-o', 'json', '--kubeconfig', kubeconfig);
+    const [{ failure, comparedWith, action, changes, hooks, limits }] = JSON.parse(stdout).items;
+    assert.equal(failure, null);
+    return {
+      outcome: [code, comparedWith, action, changes.map(({ paths }: Obj) => String(paths)), hooks.length],
+      limits,
+    };
+  };
+  const reader = await readerKubeconfig(cluster, folder);
+  assert.deepEqual((await diffAs(reader, { values: { size: 1 } })).outcome, [0, 'stored', 'none', [], 0]);
+  for (const more of [{}, { serviceAccountName: 'tenant' }]) {
+    const { outcome, limits } = await diffAs(reader, { values: { size: 2 }, ...more });
+    assert.deepEqual(outcome, [1, 'stored', 'upgrade', ['data,values'], 1]);
+    assert.match(
+      limits[0],
+      /^compared with the stored revision, because .* cannot (patch|impersonate) .* Not checked: drift/,
+    );
+  }
+  const blind = await diffAs(await readerKubeconfig(cluster, folder, ns, ['helmreleases', 'helmrepositories']), {
+    values: { size: 2 },
+  });
+  assert.deepEqual(blind.outcome.slice(0, 2), [2, null]);
+  assert.match(blind.limits[0], /^not compared, because \S+ cannot (get|list) /);
 });

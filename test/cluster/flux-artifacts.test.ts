@@ -148,11 +148,16 @@ describe("source-controller's artifacts", { concurrency: 4 }, () => {
       metadata: { namespace: ns, name: 'storage' },
       spec: { ports: [{ name: 'http', port: 80 }] },
     });
+    await cluster.apply({ apiVersion: 'v1', kind: 'Endpoints', metadata: { namespace: ns, name: 'storage' } });
     const source = await cluster.apply(flux.source('ExternalArtifact', ns, 'app', {}));
     const url = `http://storage.${ns}.svc.cluster.local./externalartifact/${ns}/app/a.tgz`;
     await setStatus(source, [], { artifact: { ...artifact(packChart()).artifact, url } });
     const resource = await release(ns, flux.fromRegistry(source));
-    await cluster.failed(resource, /through the API server's proxy: (404|503) .*endpoints.*storage/, 'Transient');
+    await cluster.failed(
+      resource,
+      /through the API server's proxy: 503 no endpoints available for service "storage"/,
+      'Transient',
+    );
     await cluster.delete(resource);
   });
 });

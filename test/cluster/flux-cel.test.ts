@@ -20,7 +20,8 @@ const check = {
 };
 
 async function setStatus(ns: string, name: string, status: object) {
-  await cluster.patch(await eventually(() => cluster.find('example.com/v1/Widget', ns, name)), { status });
+  const live = await eventually(async () => (await cluster.find('example.com/v1/Widget', ns, name)) ?? false);
+  await cluster.patch(live, { status });
 }
 const waiting = (release: Obj, name: string) =>
   cluster.settled(release, ({ verdict }) => verdict.status === 'Unknown' && verdict.message.includes(name));

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { fluxCrds } from '../../lib/dialects/flux/crds.ts';
@@ -7,9 +6,10 @@ import { untilServed } from '../../lib/kube/served.ts';
 import { chartYaml, packChart, startRepository } from '../support/chart-servers.ts';
 import { echoChart, helmChart, secret } from '../support/charts.ts';
 import { type Obj, useCluster } from '../support/cluster.ts';
-import { fromRepository, helmRelease, helmRepository } from '../support/flux.ts';
+import { configMap, fromRepository, helmRelease, helmRepository } from '../support/flux.ts';
 import { installK3sCrds, managedBy, wranglerFinalizer } from '../support/k3s-crds.ts';
-import { scratchFolder } from '../support/operators.ts';
+import { scratchFolder, writeFiles } from '../support/operators.ts';
+import { readerKubeconfig } from '../support/reader.ts';
 
 const cluster = useCluster(false);
 const folder = scratchFolder();
@@ -24,26 +24,6 @@ metadata: {name: {{ .Release.Name }}-{{ .Values.part | default "one" }} }`,
 
 function held(resource: Obj, finalizer: string) {
   return cluster.apply({ ...resource, metadata: { ...resource.metadata, finalizers: [finalizer] } });
-}
-
-/** A kubeconfig whose user may read everything, and neither write nor try a dry run. */
-async function readerKubeconfig() {
-  const rbac = 'rbac.authorization.k8s.io';
-  const [apiVersion, metadata] = [`${rbac}/v1`, { name: 'reader' }];
-  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }];
-  await cluster.apply({ apiVersion, kind: 'ClusterRole', metadata, rules });
-  const roleRef = { apiGroup: rbac, kind: 'ClusterRole', name: 'reader' };
-  await cluster.apply({
-    apiVersion,
-    kind: 'ClusterRoleBinding',
-    metadata,
-    roleRef,
-    subjects: [{ kind: 'User', name: 'reader' }],
-  });
-  const config = JSON.parse((await cluster.run('kubectl', ['config', 'view', '--raw', '-o', 'json'])).stdout);
-  for (const { user } of config.users) user.as = 'reader';
-  writeFileSync(join(folder, 'kubeconfig'), JSON.stringify(config));
-  return join(folder, 'kubeconfig');
 }
 
 async function scan(...args: string[]): Promise<Record<string, Obj>> {
@@ -90,7 +70,7 @@ describe('helmq scan on a cluster', () => {
     };
     for (const [name, spec] of Object.entries(releases))
       resources[name] = await held(helmRelease(ns, name, { ...spec, values: { a: 1 } }), 'finalizers.fluxcd.io');
-    found = await scan('--kubeconfig', await readerKubeconfig());
+    found = await scan('--kubeconfig', await readerKubeconfig(cluster, folder));
   });
   after(() => repository.stop());
 
@@ -128,6 +108,64 @@ describe('helmq scan on a cluster', () => {
     const { stdout } = await cluster.helmq('scan', '--no-render', '-n', ns);
     assert.match(stdout, /^apps +remote +HelmRelease +unsupported +flux +- +spec.kubeConfig: helmq does not support/m);
     assert.equal(repository.requests.length, requests);
+  });
+
+  test("it names an adoption whose next render would differ, and Flux's flags", async () => {
+    const own = await cluster.namespace();
+    const lookup = '{{ (lookup "v1" "ConfigMap" .Release.Namespace "seed").data | default dict | toJson }}';
+    const chart = (data: string) => ({
+      'templates/a.yaml': `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: ${data} }`,
+    });
+    const charts = {
+      looking: chart(lookup),
+      random: chart('{a: x{{ randAlphaNum 20 }}, at: "{{ now | unixEpoch }}"}'),
+    };
+    for (const [name, content] of Object.entries(charts)) {
+      await cluster.helm(
+        'install',
+        name,
+        join(writeFiles(folder, { 'own.tgz': packChart(content) }), 'own.tgz'),
+        '-n',
+        own,
+      );
+      await held(helmChart(own, name, content), wranglerFinalizer);
+    }
+    await cluster.apply(configMap(own, 'seed', { a: 'b' }));
+    const found = await scan('-n', own);
+    assert.deepEqual(
+      Object.values(found).map(({ takeover, notes }) => [
+        takeover.action,
+        takeover.changes.length,
+        notes.map((note: Obj) => note.code),
+      ]),
+      [
+        ['adopt', 1, ['next-render']],
+        ['adopt', 0, []],
+      ],
+    );
+
+    const labels = { app: 'helm-controller', 'kustomize.toolkit.fluxcd.io/name': 'flux-system' };
+    const containers = [{ name: 'manager', image: 'app', args: ['--feature-gates=UseHelm3Defaults=true'] }];
+    const spec = {
+      replicas: 0,
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers } },
+    };
+    await cluster.apply({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { namespace: own, name: 'helm-controller', labels },
+      spec,
+    });
+    const { code, stderr } = await cluster.helmq('scan', '--no-render', '--strict', '-n', ns);
+    assert.equal(code, 1);
+    assert.match(
+      stderr,
+      /^warning: Deployment \S+: .* give helmq --use-helm3-defaults\nwarning: .* Flux manages helm-controller itself/,
+    );
+    for (const name of Object.keys(charts))
+      await cluster.patch(helmChart(own, name, {}), { metadata: { finalizers: null } });
+    for (const name of Object.keys(charts)) await cluster.delete(helmChart(own, name, {}));
   });
 
   test('helmq then does what the scan foretold, and is named as the manager', async () => {

@@ -117,6 +117,6 @@ test('a change to a CRD raises its revision', async () => {
         12,
       ),
     ],
-    [1, '066d3309492c'],
+    [2, 'a9e3c6ddbbb1'],
   );
 });

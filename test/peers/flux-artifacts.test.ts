@@ -126,7 +126,7 @@ describe("the real source-controller's artifacts", { concurrency: 4 }, () => {
     const source = await cluster.apply(
       flux.gitRepository(ns, 'charts', repository.url, { ref: { branch: 'master' }, ...often }),
     );
-    await eventually(async () => (await cluster.get(source)).status?.artifact);
+    await eventually(async () => (await cluster.get(source)).status?.artifact !== undefined);
     await cluster.patch(source, { spec: { verify: { mode: 'HEAD', secretRef: { name: 'keys' } } } });
     const resource = await release(ns, flux.fromGit(source, 'app'));
     await cluster.failed(resource, /its signature check failed/, 'Blocked');

@@ -98,7 +98,7 @@ describe('the archive, under a memory limit', () => {
     ]),
   );
 
-  test('its kustomize patches a release, and SIGTERM stops it cleanly', async (t) => {
+  test('its kustomize patches a release, its Node evaluates CEL, and SIGTERM stops it cleanly', async (t) => {
     const { cluster, helmq } = running;
     const repository = await startRepository();
     t.after(() => repository.stop());
@@ -106,8 +106,11 @@ describe('the archive, under a memory limit', () => {
     const source = await cluster.apply(helmRepository('default', 'charts', repository.url));
     const patch = JSON.stringify([{ op: 'add', path: '/data/patched', value: 'yes' }]);
     const postRenderers = [{ kustomize: { patches: [{ target: { kind: 'ConfigMap' }, patch }] } }];
+    const healthCheckExprs = [{ apiVersion: 'v1', kind: 'ConfigMap', current: "data.patched == 'yes'" }];
     await cluster.ready(
-      await cluster.apply(helmRelease('default', 'app', { ...fromRepository(source, 'app'), postRenderers })),
+      await cluster.apply(
+        helmRelease('default', 'app', { ...fromRepository(source, 'app'), postRenderers, healthCheckExprs }),
+      ),
     );
     assert.equal((await cluster.find('ConfigMap', 'default', 'app')).data.patched, 'yes');
     await cluster.ready(await cluster.apply(helmChart('default', 'last', echoChart)));

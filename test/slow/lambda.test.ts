@@ -8,6 +8,7 @@ import { LocalStack } from '../support/aws/local-stack.ts';
 import { resourcesOf } from '../support/aws/template.ts';
 import { annotated, deploymentTemplate, echoChart, helmChart, jobHook } from '../support/charts.ts';
 import { eventually, type Obj, quick, useCluster } from '../support/cluster.ts';
+import { fromRegistry, helmRelease, ociRepository } from '../support/flux.ts';
 import { LambdaFunction } from '../support/lambda-host.ts';
 import { scratchFolder, writeFiles } from '../support/operators.ts';
 import { testPoison } from '../support/poison-suite.ts';
@@ -137,6 +138,18 @@ describe('in Lambda', () => {
     assert.deepEqual([notice.event, notice.subject], ['unhealthy', `helmq: HelmChart ${ns}/drifting is unhealthy`]);
     assert.match(notice.text, /Deployment .*drifting: .*CrashLoopBackOff/);
     await cluster.delete(chart);
+  });
+
+  test('a part of the bundle runs as the child process that evaluates CEL', async () => {
+    const ns = await cluster.namespace();
+    // A digest needs no look at the registry, and a release that waits downloads nothing.
+    const source = await cluster.apply(
+      ociRepository(ns, 'app', 'oci://127.0.0.1:1/app', { ref: { digest: `sha256:${'0'.repeat(64)}` } }),
+    );
+    const dependsOn = [{ name: 'app', readyExpr: "dep.metadata.name == 'other'" }];
+    const release = await cluster.apply(helmRelease(ns, 'app', { ...fromRegistry(source), dependsOn }));
+    await cluster.failed(release, /is not ready: the expression is false$/, 'Blocked');
+    await cluster.delete(release);
   });
 
   test('doctor, dlq and retry need no flags', async () => {

@@ -11,6 +11,9 @@ export function peerPath(
     | 'K3S_HELM_CONTROLLER'
     | 'KLIPPER_ENTRY'
     | 'RCLONE'
+    | 'REVIEW_CHARTS'
+    | 'ONEDR0P_HOME_OPS'
+    | 'BILLIMEK_GITOPS'
     | 'FLUX_NOTIFICATION_CONTROLLER'
     | 'FLUX_NOTIFICATION_CRDS',
 ): string {

@@ -9,7 +9,7 @@ import { placeOf } from '../../inspect/files/documents.ts';
 import { readResources } from '../../inspect/files/read.ts';
 import { sourcesOnThisMachine } from '../../inspect/inspection.ts';
 import { type Review, review } from '../../inspect/review/review.ts';
-import { type Place, placeIn, readSide, settingsBefore } from '../../inspect/review/side.ts';
+import { type Place, placeIn, readSides } from '../../inspect/review/side.ts';
 import { cachedOnDisk, chartCacheFolder } from '../../sources/disk-cache.ts';
 import { type GlobalOptions, settingsOf } from '../options.ts';
 
@@ -47,9 +47,7 @@ export async function reviewFolders(folder: string, command: Command): Promise<R
   const capabilities = { kubeVersion: options.kubeVersion, apiVersions: options.apiVersions };
 
   return inScratchFolder(async (scratch) => {
-    const old = await baseOf(options.base, next, scratch);
-    const after = await readSide(next, shared);
-    const before = await readSide(old, { ...shared, settings: settingsBefore(settings, old, next) });
+    const [before, after] = await readSides(await baseOf(options.base, next, scratch), next, shared);
     const result = await review(before, after, { settings, sources, capabilities });
     const found = result.releases.length + result.unchanged + result.deletions.length + result.problems.length;
     if (found === 0)

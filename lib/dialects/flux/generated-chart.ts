@@ -137,10 +137,10 @@ async function createChart(resource: KubeObject, kube: KubeClient): Promise<void
     await kube.patch(status, 'merge', { status: { helmChart } }, { metadataOnly: true });
   }
   const labels = { ...(metadata?.labels as JsonObject), ...originLabels(resource.metadata) };
-  const chart = { apiVersion: apiVersionOf(type), kind: type.kind, spec: specOf(fields) };
-  await (existing
-    ? kube.patch({ type, namespace, name }, 'merge', { spec: chart.spec }, write)
-    : kube.create({ type, namespace }, { ...chart, metadata: { ...metadata, namespace, name, labels } }, write));
+  if (existing) return void (await kube.patch({ type, namespace, name }, 'merge', { spec: specOf(fields) }, write));
+  const spec = withoutBlanks({ ...specOf(fields), verify: fields.verify });
+  const chart = { apiVersion: apiVersionOf(type), kind: type.kind, metadata: { ...metadata, namespace, name, labels } };
+  await kube.create({ type, namespace }, { ...chart, spec }, write);
 }
 
 export async function deleteGeneratedChart(resource: KubeObject, kube: KubeClient): Promise<void> {

@@ -34,7 +34,14 @@ interface Pending {
   isBuilt?: boolean;
 }
 
-const newUnit = (id: string, parent?: Unit): Unit => ({ id, parent, files: [], built: [], remoteBases: [] });
+const newUnit = (id: string, parent?: Unit): Unit => ({
+  id,
+  parent,
+  files: [],
+  built: [],
+  remoteBases: [],
+  programs: [],
+});
 
 export class ClusterFiles {
   readonly folder: string;
@@ -46,6 +53,7 @@ export class ClusterFiles {
   readonly #objects = new Map<string, Applied>();
   readonly #pending = new Set<Pending>();
   readonly #checkout: Checkout;
+  #rootSource?: Partial<SourceRef>;
 
   static async read(checkout: Checkout, entry: Entry): Promise<ClusterFiles> {
     const cluster = new ClusterFiles(checkout, entry.folder);
@@ -65,11 +73,14 @@ export class ClusterFiles {
 
   /** Whether a source's URL is that of the repository itself. */
   isOwnUrl(url: string): boolean {
-    const bootstrap = this.objects.filter(
-      ({ object }) => object.kind === 'GitRepository' && object.metadata.name === bootstrapSource,
-    );
-    const known = [...this.#checkout.remotes, ...bootstrap.map(({ object }) => valueAt(object, ['spec', 'url']))];
-    return known.some((own) => typeof own === 'string' && repositoryId(own) === repositoryId(url));
+    return [...this.#checkout.remotes, ...this.#bootstrapUrls()].some((own) => repositoryId(own) === repositoryId(url));
+  }
+
+  /** Of the source from which Flux builds the cluster's own folder. A fork or a mirror has another remote. */
+  #bootstrapUrls(): string[] {
+    const { namespace, name = bootstrapSource } = this.#rootSource ?? {};
+    const url = valueAt(this.#find({ kind: 'GitRepository', name }, namespace ?? bootstrapSource), ['spec', 'url']);
+    return typeof url === 'string' ? [url] : [];
   }
 
   async #start({ folder, kustomizations, files }: Entry): Promise<void> {
@@ -89,9 +100,13 @@ export class ClusterFiles {
     );
     // A Kustomization that builds the cluster's own folder has the last word on all of it.
     const isRoot = ({ object }: { object: KubeObject }): boolean => builtFolderOf({ object }) === folder;
-    const hasRoot = units.some(({ built }) => built.some(isRoot));
+    const root = units.flatMap(({ built }) => built).find(isRoot)?.object;
+    this.#rootSource = root && {
+      namespace: root.metadata.namespace,
+      ...(valueAt(root, ['spec', 'sourceRef']) as object),
+    };
     for (const unit of units) {
-      if (hasRoot) unit.built = unit.built.filter(isRoot);
+      if (root) unit.built = unit.built.filter(isRoot);
       this.units.push(unit);
       await this.#apply(unit, (text) => ({
         text: substituteGiven(text, this.#checkout.variables),
@@ -198,7 +213,7 @@ export class ClusterFiles {
     if (source.name === bootstrapSource) return true;
     const url = valueAt(this.#find(source, source.namespace ?? from), ['spec', 'url']);
     if (source.kind !== 'GitRepository' || typeof url !== 'string') return undefined;
-    return this.isOwnUrl(url) || (this.#checkout.remotes.length > 0 ? false : undefined);
+    return this.isOwnUrl(url) || (this.#bootstrapUrls().length > 0 ? false : undefined);
   }
 
   #variablesOf({ document, unit }: Pending): Variables {

@@ -15,6 +15,18 @@ export interface Entry {
   files: string[];
 }
 
+/** What nothing else in a repository builds. */
+interface Layout {
+  /** The folders that hold the topmost Flux Kustomizations. */
+  clusters: string[];
+  kustomizations: string[];
+  files: string[];
+  /** Kustomizations below another, which none reads. Without Flux, something else may apply each. */
+  nested: string[];
+  /** The folders that another kustomization reads. */
+  bases: Set<string>;
+}
+
 /** What `flux bootstrap` and Flux's operator call the source that is the repository itself. */
 export const bootstrapSource = 'flux-system';
 
@@ -44,8 +56,28 @@ export function builtFolderOf({ object }: Pick<ResourceDocument, 'object'>): str
   return folder || name === bootstrapSource ? folder : undefined;
 }
 
-export async function entriesIn(tree: Tree, top: string): Promise<Entry[]> {
-  if ((await tree.kind(top)) !== 'folder') return [];
+/** Both sides have a say, so that a cluster stays one when its file is broken, and an app when it is no longer listed. */
+export function entriesOf({ clusters, kustomizations, files, nested, bases }: Layout, other: Layout): Entry[] {
+  const folders = [...new Set([...clusters, ...other.clusters])].sort();
+  if (folders.length > 0) {
+    const topmost = folders.filter((folder) => !folders.some((outer) => outer !== folder && isWithin(folder, outer)));
+    return topmost.map((folder) => ({
+      folder,
+      kustomizations: kustomizations.filter((path) => isWithin(path, folder)),
+      files: files.filter((path) => isWithin(path, folder)),
+    }));
+  }
+  const unlisted = [...other.bases.difference(bases)];
+  const overlays = [...kustomizations, ...nested.filter((folder) => !unlisted.some((base) => isWithin(folder, base)))];
+  return [
+    ...overlays.map((folder) => ({ folder, kustomizations: [folder], files: [] })),
+    ...[...Map.groupBy(files, folderOf)].map(([folder, own]) => ({ folder, kustomizations: [], files: own })),
+  ];
+}
+
+export async function layoutOf(tree: Tree, top: string): Promise<Layout> {
+  if ((await tree.kind(top)) !== 'folder')
+    return { clusters: [], kustomizations: [], files: [], nested: [], bases: new Set() };
   const all = await filesBelow(tree, top, (_, names) => !names.includes('Chart.yaml'));
   const flux = await fluxDocumentsIn(tree, all);
   const reach = new Map<string, string[]>();
@@ -56,7 +88,7 @@ export async function entriesIn(tree: Tree, top: string): Promise<Entry[]> {
       files.filter((file) => !isKustomizationFile(file) || folderOf(file) !== folder),
     ),
   );
-  const readFolders = new Set([...read].filter(isKustomizationFile).map(folderOf));
+  const bases = new Set([...read].filter(isKustomizationFile).map(folderOf));
 
   const builds = flux.flatMap((document) => {
     const folder = builtFolderOf(document);
@@ -73,11 +105,12 @@ export async function entriesIn(tree: Tree, top: string): Promise<Entry[]> {
   const isFree = (path: string): boolean => !used.some((folder) => !isWithin(top, folder) && isWithin(path, folder));
 
   const parts = await partsOf(tree, top);
-  const kustomizations: string[] = [];
-  for (const folder of parts.kustomizations.filter((one) => one === top || (isFree(one) && !readFolders.has(one)))) {
+  const overlays: string[] = [];
+  for (const folder of [...reach.keys()].filter((one) => one === top || (isFree(one) && !bases.has(one)))) {
     const found = await readKustomization(tree, folder).catch(() => undefined);
-    if (found?.fields.kind !== 'Component') kustomizations.push(folder);
+    if (found?.fields.kind !== 'Component') overlays.push(folder);
   }
+  const kustomizations = overlays.filter((folder) => parts.kustomizations.includes(folder));
   const files = parts.files.filter((file) => isFree(file) && !read.has(file));
 
   const fluxFiles = new Set(flux.filter(({ object }) => isFluxKustomization(object)).map(({ file }) => file));
@@ -88,20 +121,8 @@ export async function entriesIn(tree: Tree, top: string): Promise<Entry[]> {
     ...kustomizations.filter((folder) => reach.get(folder)?.some((file) => fluxFiles.has(file))),
     ...files.filter((file) => fluxFiles.has(file)).map(folderOf),
   ]);
-  if (clusters.size === 0) {
-    return [
-      ...kustomizations.map((folder) => ({ folder, kustomizations: [folder], files: [] })),
-      ...[...Map.groupBy(files, folderOf)].map(([folder, own]) => ({ folder, kustomizations: [], files: own })),
-    ];
-  }
-  const topmost = [...clusters].filter(
-    (folder) => ![...clusters].some((other) => other !== folder && isWithin(folder, other)),
-  );
-  return topmost.sort().map((folder) => ({
-    folder,
-    kustomizations: kustomizations.filter((path) => isWithin(path, folder)),
-    files: files.filter((path) => isWithin(path, folder)),
-  }));
+  const nested = overlays.filter((folder) => !kustomizations.includes(folder));
+  return { clusters: [...clusters], kustomizations, files, nested, bases };
 }
 
 /** One that is broken reads what it has got to. Its build says what is wrong. */

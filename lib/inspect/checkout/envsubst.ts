@@ -71,7 +71,7 @@ function applied(operator: string, value: string, first: string, second?: string
 
 /** Without the shortest match of a pattern at its start (`#`) or its end (`%`), or if doubled without the longest. */
 function trimmed(operator: string, value: string, pattern: string): string {
-  const wildcards: Record<string, string> = { '*': '[^/]*', '?': '[^/]' };
+  const wildcards: Record<string, string> = { '*': '.*', '?': '.' };
   const whole = new RegExp(
     `^${pattern.replace(/\*+/g, '*').replace(/[^\w[\]-]/g, (sign) => wildcards[sign] ?? `\\${sign}`)}$`,
   );

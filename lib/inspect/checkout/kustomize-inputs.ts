@@ -1,10 +1,11 @@
 // Finds every file that a kustomization reads. kustomize then gets a copy of those alone, so it can reach nothing else.
 import { posix } from 'node:path';
 import { messageOf } from '../../failures/failure.ts';
+import { textAt } from '../../kube/status-fields.ts';
 import type { Tree } from '../../sources/chart/folder.ts';
 import { pathInTree } from '../../sources/chart/trees.ts';
 import { shown } from '../../sources/http/url.ts';
-import { isJsonObject, type Json, type JsonObject, toJson } from '../../util/json.ts';
+import { isJsonObject, type Json, type JsonObject, toJson, valueAt } from '../../util/json.ts';
 import { parseYamlDocuments } from '../../yaml/yaml.ts';
 
 export interface Kustomization {
@@ -18,6 +19,8 @@ export interface KustomizeInputs {
   files: Map<string, Buffer>;
   /** Those that were left out. */
   remoteBases: string[];
+  /** The generators that were left out, since they are programs. */
+  programs: string[];
 }
 
 export class FileFault extends Error {
@@ -70,13 +73,17 @@ function documentsIn(path: string, data: Buffer | string): Json[] {
 }
 
 export async function inputsOf(tree: Tree, top: Kustomization, withRemote: boolean): Promise<KustomizeInputs> {
-  const [files, remoteBases] = [new Map<string, Buffer>(), new Set<string>()];
+  const files = new Map<string, Buffer>();
+  const [remoteBases, programs]: [string[], string[]] = [[], []];
 
   /** `pluginsOf` is the kustomization that takes this one's resources for its plugins. */
   async function addKustomization({ path, fields }: Kustomization, pluginsOf?: string): Promise<void> {
     if (files.has(path)) return;
     files.set(path, Buffer.alloc(0));
-    files.set(path, Buffer.from(toJson(await follow(fields, '', path, pluginsOf))));
+    const leftOut = remoteBases.length + programs.length;
+    const kept = (await follow(fields, '', path, pluginsOf)) as JsonObject;
+    const isWhole = leftOut === remoteBases.length + programs.length;
+    files.set(path, Buffer.from(toJson(isWhole ? kept : withTargets(kept, path, files))));
   }
 
   /** Gives the value without the remote bases that are left out. */
@@ -106,6 +113,7 @@ export async function inputsOf(tree: Tree, top: Kustomization, withRemote: boole
     const [isBase, isPlugin] = [baseKeys.includes(key), pluginKeys.includes(key)];
     if (!isBase && !isPlugin && !fileKeys.includes(key)) return true;
     if (/\n|^\s*\{/.test(text)) {
+      if (isProgram(key, from, text)) return false;
       if (isPlugin) await follow(documentsIn(from, text), '', from);
       return true;
     }
@@ -113,7 +121,7 @@ export async function inputsOf(tree: Tree, top: Kustomization, withRemote: boole
     if (remote.test(target)) {
       if (withRemote) return true;
       if (!isBase) throw new FileFault(from, `${shown(target)} is remote: give --remote-bases to fetch it`);
-      remoteBases.add(shown(target));
+      remoteBases.push(shown(target));
       return false;
     }
     const path = await placeOf(target, from);
@@ -124,9 +132,18 @@ export async function inputsOf(tree: Tree, top: Kustomization, withRemote: boole
       throw new FileFault(from, `${target} ${kind ? 'has no kustomization.yaml' : 'does not exist'}`);
     if (kind !== 'file' || files.has(path)) return true;
     const data = await tree.read(path);
+    if (isProgram(key, path, data)) return false;
     files.set(path, data);
     if (owner && (isBase || isPlugin)) await follow(documentsIn(path, data), '', owner);
     return true;
+  }
+
+  /** Such as one that decrypts Secrets. It is noted as left out. */
+  function isProgram(key: string, path: string, data: Buffer | string): boolean {
+    const found =
+      key === 'generators' && documentsIn(path, data).every((one) => textAt(one, 'apiVersion') !== 'builtin');
+    if (found) programs.push(path);
+    return found;
   }
 
   async function placeOf(target: string, from: string): Promise<string> {
@@ -141,5 +158,29 @@ export async function inputsOf(tree: Tree, top: Kustomization, withRemote: boole
   }
 
   await addKustomization(top);
-  return { files, remoteBases: [...remoteBases] };
+  return { files, remoteBases, programs };
+}
+
+/** A patch with no target fails if its object was left out. With a target, it is passed over. */
+function withTargets(
+  { patchesStrategicMerge = [], patches = [], ...fields }: JsonObject,
+  from: string,
+  files: Map<string, Buffer>,
+): JsonObject {
+  const older = [patchesStrategicMerge]
+    .flat()
+    .map((patch) => (typeof patch === 'string' && !patch.includes('\n') ? { path: patch } : { patch }));
+  const targeted = [...older, ...[patches].flat()].flatMap((entry): Json[] => {
+    const [path, inline] = [textAt(entry, 'path'), textAt(entry, 'patch')];
+    const text = inline || files.get(posix.join(posix.dirname(from), path));
+    if (!text || valueAt(entry, ['target'])) return [entry];
+    return documentsIn(from, text).map((patch) => {
+      const [name = '', namespace] = ['name', 'namespace'].map((field) => textAt(patch, 'metadata', field));
+      return {
+        patch: toJson(patch),
+        target: { kind: textAt(patch, 'kind'), name: name.replaceAll('.', '\\.'), namespace },
+      };
+    });
+  });
+  return { ...fields, patches: targeted };
 }

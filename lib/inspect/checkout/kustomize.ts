@@ -4,11 +4,12 @@ import { ProgramFailed, runLimited } from '../../helm/process.ts';
 import { inScratchFolder } from '../../helm/scratch.ts';
 import type { KubeObject } from '../../release/object.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { digestOf, sha256 } from '../../util/json.ts';
+import { digestOf, fromJson, sha256, toJson } from '../../util/json.ts';
 import { oneLine, shortened } from '../../util/text.ts';
 import { splitYamlDocuments } from '../../yaml/yaml.ts';
 import { parseResources } from '../files/documents.ts';
 import { FileFault, type Kustomization, type KustomizeInputs } from './kustomize-inputs.ts';
+import { isKustomizationFile } from './walk.ts';
 
 export interface BuiltObject {
   object: KubeObject;
@@ -20,6 +21,8 @@ export interface BuiltObject {
 }
 
 export const originAnnotation = 'config.kubernetes.io/origin';
+
+const noSchema = '.helmq-no-schema.json';
 
 export function digestOfInputs({ files }: KustomizeInputs): string {
   return digestOf([...files].map(([path, data]) => [path, sha256(data)]));
@@ -38,9 +41,26 @@ export class Builds {
 
   run(top: Kustomization, inputs: KustomizeInputs): Promise<BuiltObject[]> {
     const key = digestOfInputs(inputs);
-    const built = this.#built.get(key) ?? this.#build(top.path, inputs);
+    const built = this.#built.get(key) ?? this.#buildQuickly(top, inputs);
     this.#built.set(key, built);
     return built;
+  }
+
+  /**
+   * Most of a small build's time goes on reading the schema of Kubernetes' own kinds. That says how their lists merge, which
+   * can reach a release only through a replacement or a variable, or by making a later patch fail.
+   */
+  async #buildQuickly({ path }: Kustomization, inputs: KustomizeInputs): Promise<BuiltObject[]> {
+    const copies = /"(replacements|vars|openapi|transformers)":/i;
+    const mayMatter =
+      this.withRemote ||
+      [...inputs.files].some(([file, data]) => isKustomizationFile(file) && copies.test(data.toString()));
+    if (mayMatter) return this.#build(path, inputs);
+    const fields = { ...(fromJson(String(inputs.files.get(path))) as object), openapi: { path: noSchema } };
+    const files = new Map(inputs.files)
+      .set(path, Buffer.from(toJson(fields)))
+      .set(posix.join(posix.dirname(path), noSchema), Buffer.from('{"definitions":{}}'));
+    return this.#build(path, { ...inputs, files }).catch(() => this.#build(path, inputs));
   }
 
   async #build(top: string, inputs: KustomizeInputs): Promise<BuiltObject[]> {
@@ -77,8 +97,14 @@ function faultOf(stderr: string, top: string, { files, remoteBases }: KustomizeI
     const invalid = isNamed && parseResources(data.toString(), path).skipped.find(({ reason }) => reason === 'invalid');
     if (invalid) return new FileFault(path, invalid.message, invalid.line);
   }
+  const nesting =
+    /accumulating \w+: (accumulation err='accumulating resources from '[^']*': [^']*': )?|recursed accumulation of path '[^']*': (?=.*recursed)/g;
   // It quotes whole objects and patches, which may be Secrets.
-  const reason = stderr.replace(/^[^]*?^Error: /m, '').replace(/map\[.*|\[patch: ".*/s, '...');
+  const reason = stderr
+    .replace(/^[^]*?^Error: /m, '')
+    .replace(nesting, '')
+    .replace('recursed accumulation of path', 'in')
+    .replace(/map\[.*|\[patch: ".*/s, '...');
   const hint = remoteBases.length > 0 ? ' (its remote bases were left out: give --remote-bases to fetch them)' : '';
   return new FileFault(top, `kustomize: ${shortened(oneLine(reason.trim()), 2000)}${hint}`);
 }

@@ -22,6 +22,7 @@ export interface Unit {
   digest?: string;
   built: BuiltObject[];
   remoteBases: string[];
+  programs: string[];
   fault?: FileFault;
 }
 
@@ -44,6 +45,7 @@ export async function build(
       files: [...inputs.files.keys()].map(originOf),
       digest: digestOfInputs(inputs),
       remoteBases: inputs.remoteBases,
+      programs: inputs.programs.map(originOf),
     });
     unit.built = (await builds.run(top, inputs)).map((one) => ({ ...one, path: originOf(one.path) }));
   } catch (error) {

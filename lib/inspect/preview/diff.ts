@@ -7,7 +7,7 @@ import type { Preflight } from '../../release/commands.ts';
 import { hooksFor } from '../../release/hooks.ts';
 import { groupOf, type KubeObject } from '../../release/object.ts';
 import { preflightFor, refuseNewDriver } from '../../release/plan.ts';
-import { isSameRelease, releaseName, type ReleaseSpec } from '../../release/spec.ts';
+import { isSameRelease, releaseName, type ReleaseSpec, userOf } from '../../release/spec.ts';
 import type { ApplyRollout } from '../../release/state.ts';
 import type { RolloutContext } from '../../rollout/context.ts';
 import { loadRevision } from '../../rollout/objects/manifest.ts';
@@ -68,7 +68,10 @@ export async function diffRelease(inspector: Inspector, subject: Subject, lackin
       limits: [...limits].map(mask),
     };
   } catch (error) {
-    const right = lackingRight(error, lacking ? undefined : subject.dialect.readRemoval(subject.resource).actor);
+    const right = lackingRight(
+      error,
+      lacking ? undefined : userOf(subject.dialect.readRemoval(subject.resource).actor),
+    );
     if (right && !lacking) return diffRelease(inspector, subject, right);
     const nothing = { action: inspection.action, changes: [], hooks: [] };
     if (right) return { ...nothing, limits: [`not compared, because ${right}`] };

@@ -16,6 +16,7 @@ import { findRemovable } from '../../rollout/delete.ts';
 import { applyOptions, baselineOf } from '../../rollout/objects/send.ts';
 import { crdPolicy, ownFieldsApplied, replaceOptions } from '../../rollout/prepare/crds.ts';
 import type { Versions } from './change.ts';
+import { lackingRight } from './stored-diff.ts';
 
 export interface DryRun {
   context: RolloutContext;
@@ -57,8 +58,9 @@ export async function dryApply(run: DryRun): Promise<Versions[]> {
   });
 }
 
-function excuse({ hasPrelude, limits }: DryRun, { ref }: Placed, error: unknown): void {
+function excuse({ context, hasPrelude, limits }: DryRun, { ref }: Placed, error: unknown): void {
   const failure = asReleaseError(error, ref);
+  if (lackingRight(error, context.kube.scope.impersonate)) throw failure;
   if (failure.object?.kind === 'Namespace' && failure.kind === 'Blocked') {
     limits.add(`the namespace ${failure.object.name} does not exist yet, so the server has not checked its objects`);
   } else if (hasPrelude && (refusedContent(error) || failure.kind === 'Permanent')) {

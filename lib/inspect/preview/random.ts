@@ -129,9 +129,9 @@ function settle(
   // A key that only one render has is random itself.
   if (before === after || sameJson(before, after))
     return before.includes(undefined) ? [undefined, undefined] : [placeholder, placeholder];
-  const isScalar = (value: Json | undefined): boolean => typeof value !== 'object';
+  const isScalar = (value: Json | undefined): boolean => value !== undefined && typeof value !== 'object';
   const isSame =
-    before.some((old) => after.some((next) => sameJson(old, next))) || (options.isStored && after.every(isScalar));
+    before.some((old) => after.some((next) => sameJson(old, next))) || (options.isStored && all.every(isScalar));
   return isSame ? [before[0], before[0]] : [alone(before), alone(after)];
 }
 

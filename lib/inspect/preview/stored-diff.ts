@@ -3,14 +3,13 @@ import { messageOf } from '../../failures/failure.ts';
 import { parseManifest } from '../../helm/manifest.ts';
 import type { HelmRelease } from '../../helm/release.ts';
 import { identityOf, type KubeObject, refOf } from '../../release/object.ts';
-import { type Actor, userOf } from '../../release/spec.ts';
 import type { Versions } from './change.ts';
 
 /** What the API server has refused to whoever runs the command, as opposed to the release's own ServiceAccount. */
-export function lackingRight(error: unknown, actor?: Actor): string | undefined {
+export function lackingRight(error: unknown, serviceAccount?: string): string | undefined {
   const [, user, right] =
     /is forbidden: User \\?"(.+?)\\?" (cannot \w+ resource \\?"[\w/]+\\?")/.exec(messageOf(error)) ?? [];
-  return right && user !== (actor && userOf(actor)) ? `${user} ${right.replace(/resource |[\\"]/g, '')}` : undefined;
+  return right && user !== serviceAccount ? `${user} ${right.replace(/resource |[\\"]/g, '')}` : undefined;
 }
 
 /** The objects of two revisions, paired. */

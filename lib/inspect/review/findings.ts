@@ -44,6 +44,7 @@ export async function findingsIn(before: Side, after: Side): Promise<{ problems:
   );
 
   const remoteBases = unitsOf(after).flatMap((unit) => unit.remoteBases);
+  const programs = unitsOf(after).flatMap((unit) => unit.programs);
   const unfollowed = after.clusters.flatMap((cluster) =>
     [...cluster.unfollowed].map(([id, source]) => `${id} (${source})`),
   );
@@ -54,6 +55,7 @@ export async function findingsIn(before: Side, after: Side): Promise<{ problems:
       .filter((unit) => !isAmong(next, unit))
       .map((unit) => `the base does not build, so what it had looks new: ${described(unit)}`),
     remoteBases.length > 0 && `remote bases were left out, which --remote-bases would fetch: ${some(remoteBases)}`,
+    programs.length > 0 && `generators that run a program were left out: ${some(programs)}`,
     unfollowed.length > 0 && `not followed, since their source is not this repository: ${some(unfollowed)}`,
     unread.length > 0 && `no build reads ${counted(unread.length, 'changed file')}: ${some(unread)}`,
   ];

@@ -20,7 +20,7 @@ export interface Review {
 const releasesAtOnce = 4;
 
 export async function review(before: Side, after: Side, inspector: Inspector): Promise<Review> {
-  const pairs = paired(before.releases, after.releases).filter(
+  const pairs = paired(before.releases, after).filter(
     ([old, next]) => next ?? !isHiddenByFault(old!.document, old!.cluster, after),
   );
   const compared = await pMap(pairs, ([old, next]) => compareRelease({ before: old, after: next }, after, inspector), {
@@ -35,8 +35,8 @@ export async function review(before: Side, after: Side, inspector: Inspector): P
   };
 }
 
-/** By cluster and name. What is left is paired by name alone if its folder is gone, as after a rename. */
-function paired(before: SideRelease[], after: SideRelease[]): [SideRelease?, SideRelease?][] {
+/** By folder and name. What is left is paired by name alone, unless Flux would move it from one cluster to another. */
+function paired(before: SideRelease[], { releases: after, clusters }: Side): [SideRelease?, SideRelease?][] {
   const left = new Set(before);
   const byId = Map.groupBy(before, ({ id }) => id);
   const take = ({ id }: SideRelease, fits: (old: SideRelease) => boolean): SideRelease | undefined => {
@@ -45,7 +45,7 @@ function paired(before: SideRelease[], after: SideRelease[]): [SideRelease?, Sid
   };
   const inPlace = after.map((next) => take(next, ({ cluster }) => cluster.folder === next.cluster.folder));
   const isMoved = ({ document, cluster }: SideRelease): boolean =>
-    !document.unit.spec || !after.some((other) => other.cluster.folder === cluster.folder);
+    !document.unit.spec || !clusters.some(({ folder, units }) => folder === cluster.folder && units.length > 0);
   const pairs = after.map((next, index): [SideRelease?, SideRelease?] => [inPlace[index] ?? take(next, isMoved), next]);
   return [...pairs, ...[...left].map((old): [SideRelease] => [old])];
 }

@@ -11,7 +11,7 @@ import type { Tree } from '../../sources/chart/folder.ts';
 import { treeOfCheckout } from '../../sources/chart/trees.ts';
 import { secretStrings } from '../../values/scrub.ts';
 import { type Checkout, ClusterFiles } from '../checkout/cluster.ts';
-import { bootstrapSource, entriesIn } from '../checkout/entries.ts';
+import { bootstrapSource, entriesOf, type Entry, layoutOf } from '../checkout/entries.ts';
 import type { Applied, Unit } from '../checkout/unit.ts';
 import { isCiphertext } from '../checkout/variables.ts';
 import type { ResourceDocument } from '../files/documents.ts';
@@ -64,12 +64,21 @@ export async function placeIn(root: string, folder: string): Promise<Place> {
   return { root, folder: relative(root, await realpath(folder)).replaceAll(sep, '/') };
 }
 
-export async function readSide(place: Place, options: SideOptions): Promise<Side> {
-  const tree = treeOfCheckout(place.root);
+export async function readSides(before: Place, after: Place, options: SideOptions): Promise<[Side, Side]> {
+  const [oldTree, newTree] = [treeOfCheckout(before.root), treeOfCheckout(after.root)];
+  const [old, next] = [await layoutOf(oldTree, before.folder), await layoutOf(newTree, after.folder)];
+  const settings = settingsBefore(options.settings, before, after);
+  return [
+    await readSide({ ...before, tree: oldTree }, entriesOf(old, next), { ...options, settings }),
+    await readSide({ ...after, tree: newTree }, entriesOf(next, old), options),
+  ];
+}
+
+async function readSide(place: Place & { tree: Tree }, entries: Entry[], options: SideOptions): Promise<Side> {
+  const { tree } = place;
   const dialects = await loadDialects(options.settings);
   const clusters: ClusterFiles[] = [];
-  for (const entry of await entriesIn(tree, place.folder))
-    clusters.push(await ClusterFiles.read({ ...options, tree }, entry));
+  for (const entry of entries) clusters.push(await ClusterFiles.read({ ...options, tree }, entry));
   const found = clusters.map((cluster) => {
     const releases = releasesIn(cluster.objects, dialects, options.namespace).filter(
       ({ dialect, resource }) =>
@@ -97,7 +106,7 @@ export async function readSide(place: Place, options: SideOptions): Promise<Side
       return { id: identityOf(refOf(resource)), cluster, document: document as Applied, subject, read, side: { tree } };
     });
   });
-  return { ...place, tree, clusters, releases };
+  return { ...place, clusters, releases };
 }
 
 /** A Secret that kustomize makes of an encrypted file has no mark of SOPS itself. */
@@ -139,7 +148,7 @@ function withOwnCharts(dialect: Dialect, cluster: ClusterFiles, { root }: Place)
 }
 
 /** The settings for the old side, whose own copy counts of a watches.yaml that is in the repository. */
-export function settingsBefore(settings: Settings, before: Place, after: Place): Settings {
+function settingsBefore(settings: Settings, before: Place, after: Place): Settings {
   const inner = settings.watches && relative(after.root, resolve(settings.watches));
   const old = inner && !inner.startsWith('..') ? resolve(before.root, inner) : undefined;
   return old && existsSync(old) ? { ...settings, watches: old } : settings;
@@ -152,8 +161,8 @@ export function lineage(unit: Unit): Unit[] {
 /** Whether an object of the old side is missing from the new one only because something there could not be built. */
 export function isHiddenByFault({ unit }: Applied, { folder }: ClusterFiles, after: Side): boolean {
   const cluster = after.clusters.find((other) => other.folder === folder);
-  // A broken file may also keep the cluster's folder from being known as one.
-  const faulty = (cluster ? [cluster] : after.clusters).flatMap(({ units }) => units.filter(({ fault }) => fault));
+  const faulty = cluster?.units.filter(({ fault }) => fault) ?? [];
   const ids = new Set([...faulty.map(({ id }) => id), ...(cluster?.unfollowed.keys() ?? [])]);
+  // A broken file at the top may be the one that led to all the rest.
   return faulty.some(({ parent }) => !parent && unit.parent) || lineage(unit).some(({ id }) => ids.has(id));
 }

@@ -139,3 +139,32 @@ test('https references are fetched by helmq and never by Helm', async (t) => {
   );
   await fails(load('/bad.json'), 'Permanent', /"file:\/\/\/absent.json" is refused/);
 });
+
+test('a schema may refer to a file of its own chart, by its path there or in an image', async (t) => {
+  const files = {
+    'v1/kinds.json': '{"definitions": {"port": {"$ref": "number.json"}}}',
+    'v1/number.json': '{"type": "integer"}',
+  };
+  const chartWith = (path) => withSchema({ properties: { port: { $ref: `${path}#/definitions/port` } } }, files);
+  for (const path of [
+    'file://./helm-charts/app/v1/kinds.json',
+    'file:///opt/helm/app/v1/kinds.json',
+    'file://./v1/kinds.json',
+    'v1/kinds.json',
+  ]) {
+    const { archive } = await get(inline(chartWith(path)));
+    assert.equal(await verdict(t, archive, { port: 80 }), 'valid', path);
+    assert.match(await verdict(t, archive, { port: 'a' }), /got string, want integer/, path);
+  }
+  for (const path of [
+    'file://./helm-charts/other/v1/kinds.json',
+    'file:///v1/absent.json',
+    'file://./app/%2e%2e%2fv1/kinds.json',
+  ])
+    await fails(get(inline(chartWith(path))), 'Permanent', /is refused/);
+  const sub = {
+    'charts/sub/Chart.yaml': chartYaml('sub'),
+    'charts/sub/values.schema.json': '{"$ref": "file://./v1/number.json"}',
+  };
+  await fails(get(inline({ ...files, ...sub })), 'Permanent', /charts\/sub\/values.schema.json: .* is refused/);
+});
