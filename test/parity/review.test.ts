@@ -210,6 +210,8 @@ describe('helmq diff --base', { concurrency: 2 }, () => {
   test('a file that does not build is an error at its line, and uninstalls nothing', async () => {
     for (const [path, text, line] of [
       ['apps/base/web.yaml', 'apiVersion: v1\nkind: A\nmetadata:\n\tname: a\n', 4],
+      ['apps/base/db.yaml', yaml({ ...release('db'), kind: 'helmrelease' }), null],
+      ['apps/base/db.yaml', yaml({ ...release('db'), kind: 'HelmRelease.' }), null],
       ['clusters/prod/all.yaml', 'a: b\nc: [\n', 3],
       ['apps/prod/kustomization.yaml', kustomization({ resources: ['../absent'] }), null],
     ] as const) {

@@ -45,15 +45,20 @@ rules:
     resources: [helmcharts, helmcharts/status, helmreleases, helmreleases/status]
     verbs: [get, patch]
   - apiGroups: [helm.cattle.io, source.toolkit.fluxcd.io]
-    resources: [helmchartconfigs, helmrepositories, ocirepositories, gitrepositories, helmcharts]
+    resources: [helmchartconfigs, helmrepositories, ocirepositories, gitrepositories, helmcharts, buckets, externalartifacts]
     verbs: [get]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [helmrepositories/status, ocirepositories/status, gitrepositories/status, helmcharts/status]
     verbs: [update]
-  # The HelmCharts that helm-controller made for the releases that helmq has taken over.
+  # The HelmCharts that helm-controller made, and those that helmq makes to have source-controller fetch a chart.
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [helmcharts]
-    verbs: [patch, delete]
+    verbs: [create, patch, delete]
+  # Flux's artifacts, where a NetworkPolicy bars the direct way.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["http:source-controller:80", "http:source-watcher:80"]
+    verbs: [get]
   {{- range .Values.watches.entries }}
   {{- $plural := include "helmq.plural" .kind }}
   - apiGroups: [{{ quote .group }}]

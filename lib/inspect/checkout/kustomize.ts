@@ -22,6 +22,8 @@ export interface BuiltObject {
 
 export const originAnnotation = 'config.kubernetes.io/origin';
 
+/** Read from the text, so that an object which cannot be read has a file too. */
+const localOrigin = /^ +config\.kubernetes\.io\/origin: \|\n +(?:path|configuredIn): (.*)$(?!\n +repo: )/m;
 const noSchema = '.helmq-no-schema.json';
 
 export function digestOfInputs({ files }: KustomizeInputs): string {
@@ -79,14 +81,15 @@ export class Builds {
         throw error instanceof ProgramFailed ? faultOf(error.stderr.replaceAll(`${root}/`, ''), top, inputs) : error;
       });
     });
-    return splitYamlDocuments(output).flatMap(({ text }) =>
-      parseResources(text, top).documents.map(({ object, encrypted }) => {
-        const origin = object.metadata.annotations?.[originAnnotation] ?? '';
-        const file = /^repo: /m.test(origin) ? undefined : /^(?:path|configuredIn): (.*)/m.exec(origin)?.[1];
-        const path = posix.join(folder, file ?? '');
-        return { object, encrypted, text, path: inputs.files.has(path) ? path : top };
-      }),
-    );
+    return splitYamlDocuments(output).flatMap(({ text }) => {
+      const file = localOrigin.exec(text)?.[1];
+      const written = posix.join(folder, file ?? '');
+      const path = inputs.files.has(written) ? written : top;
+      const { documents, skipped } = parseResources(text, path);
+      const invalid = skipped.find(({ reason }) => reason === 'invalid');
+      if (invalid) throw new FileFault(path, invalid.message);
+      return documents.map(({ object, encrypted }) => ({ object, encrypted, text, path }));
+    });
   }
 }
 

@@ -32,6 +32,9 @@ export interface Applied extends ResourceDocument {
   unknown: string[];
 }
 
+/** In the wrong case, one of these would pass for some other kind, and its releases for deleted. */
+const followedKinds = ['HelmRelease', 'HelmChart', 'Kustomization'];
+
 export async function build(
   unit: Unit,
   { tree, originOf }: View,
@@ -82,6 +85,10 @@ export function appliedBy(
       (field) => valueAt(object.metadata, [field, `${fluxGroup}/substitute`]) === 'disabled',
     );
     try {
+      const meant = followedKinds.find(
+        (kind) => kind !== object.kind && kind.toLowerCase() === object.kind.toLowerCase(),
+      );
+      if (meant) throw new Error(`write its kind as ${meant}`);
       const result = isLiteral ? { text, secrets: [], unknown: [] } : substitute(text);
       secrets.push(...result.secrets);
       const parsed =

@@ -77,7 +77,11 @@ export async function compareRelease(
   if (staying || (!after && dialect.isSuspended(resource))) result.action = 'none';
   else {
     await fillIn(result, { before, after }, main).catch(async (error: unknown) => {
-      result.failure = { ...(await explainError(inspection, error)), release: result.title };
+      result.failure = {
+        ...(await explainError(inspection, error)),
+        release: result.title,
+        action: before ? 'upgrade' : 'install',
+      };
     });
   }
   return { ...result, ...(await locate(release, result.failure)), limits: [...limits].map(mask) };

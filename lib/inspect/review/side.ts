@@ -80,10 +80,7 @@ async function readSide(place: Place & { tree: Tree }, entries: Entry[], options
   const clusters: ClusterFiles[] = [];
   for (const entry of entries) clusters.push(await ClusterFiles.read({ ...options, tree }, entry));
   const found = clusters.map((cluster) => {
-    const releases = releasesIn(cluster.objects, dialects, options.namespace).filter(
-      ({ dialect, resource }) =>
-        dialect.survey.namesChart?.(resource) !== false || cluster.units.some(({ spec }) => spec),
-    );
+    const releases = releasesIn(cluster.objects, dialects, options.namespace);
     return { cluster, releases, ids: new Set(releases.map(({ resource }) => identityOf(refOf(resource)))) };
   });
   const releases = found.flatMap(({ cluster, releases: own, ids }) => {
