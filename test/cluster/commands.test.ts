@@ -199,7 +199,9 @@ describe('the commands', { concurrency: 4 }, () => {
     await cluster.ready(resource);
     assert.match(await helmq('disown', 'app', '-n', ns), /disowned: its release stays installed/);
     assert.equal((await cluster.get(resource)).metadata.finalizers, undefined);
-    await refused(/is disowned, so helmq will not try it/, 'retry', 'app', '-n', ns);
+    await refused(/is disowned, so helmq will not try it\n$/, 'retry', 'app', '-n', ns);
+    await cluster.ready(await cluster.apply(helmChart(ns, 'other', echoChart)));
+    await refused(/is disowned, .*\nnote: none of the releases .* was retried/, 'retry', 'other', 'app', '-n', ns);
 
     await cluster.delete(resource);
     const archive = join(cluster.sandbox.directory, 'disowned.tgz');

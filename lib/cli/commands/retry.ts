@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { examples } from '../options.ts';
+import { remark } from '../output.ts';
 import { addSelection, type SelectionOptions } from '../selection-options.ts';
 
 interface RetryOptions extends SelectionOptions {
@@ -27,7 +28,11 @@ async function retry(names: string[], { force, reason, dryRun }: RetryOptions, c
   const order = { ...(await newOrder(cluster.kube, reason)), force };
   const steps = releases.map((found) => planRetry(found, order, heartbeat, pauses));
   const refused = steps.filter(({ isRefused }) => isRefused);
-  if (names.length > 0 && refused.length > 0) return printSteps(refused);
+  if (names.length > 0 && refused.length > 0) {
+    printSteps(refused);
+    if (refused.length < steps.length) remark('note: none of the releases that you named was retried');
+    return;
+  }
   printSteps(dryRun ? steps : await carryOut(cluster.records, steps, order), dryRun);
   await warnUnlessRunning(cluster);
 }
