@@ -144,6 +144,6 @@ function conflictsIn({ settings, ...cluster }: ClusterPlan, { memoryMib, timeout
       `timeout: must be at least ${formatDuration(leastTime)}, which is downloadTimeout, renderTimeout and ${formatDuration(ownTimeMs)}`,
     cluster.ecrRepositories.length > 0 &&
       tenantFlagOf(settings) !== undefined &&
-      "ecrRepositories: under defaultServiceAccount or noCrossNamespaceRefs no resource may use helmq's AWS identity",
+      "ecrRepositories: under defaultServiceAccount or noCrossNamespaceRefs no resource may use helmq's AWS identity. An added cluster inherits the construct's list, unless it has ecrRepositories: []",
   ];
 }

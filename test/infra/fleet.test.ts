@@ -72,6 +72,17 @@ test("50 clusters fit the limits on a function's variables, a role's policies an
   assert.deepEqual([fleet.all('IAM::ManagedPolicy'), fleet.fn('watch').MemorySize, fleet.warnings], [[], 512, []]);
 });
 
+test("a cluster of tenants is told how to do without the construct's ECR repositories", () => {
+  const ecrRepositories = [{ repositoryArn: 'arn:aws:ecr:us-east-1:111122223333:repository/charts' }];
+  const add = (props) =>
+    new Helmq(new Stack(newApp()), 'Helmq', { ecrRepositories }).addCluster('a', {
+      noCrossNamespaceRefs: true,
+      ...props,
+    });
+  assert.throws(() => add({}), /cluster a: ecrRepositories: .* unless it has ecrRepositories: \[\]/);
+  assert.doesNotThrow(() => add({ ecrRepositories: [] }));
+});
+
 test('a bad cluster is refused by name', () => {
   const inAccount = () =>
     new Helmq(new Stack(newApp(), 'A', { env: { account: '999999999999' } }), 'Helmq', { cluster: 'first' });
