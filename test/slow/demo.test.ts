@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { run } from '../support/cluster.ts';
 import { startHelmq } from '../support/helmq-process.ts';
 import { driving, launchBrowser } from '../support/page.ts';
 
-test('the demo reports, stays up for the commands that it suggests, and leaves nothing', async (t) => {
+test('the demo reports, stays up for the commands that it and the guide suggest, and leaves nothing', async (t) => {
   const demo = startHelmq(['demo'], { KUBECONFIG: '/no/such/kubeconfig' });
   t.after(() => demo.stop());
   await demo.printed(/Ctrl-C/);
@@ -20,7 +20,7 @@ test('the demo reports, stays up for the commands that it suggests, and leaves n
   const KUBECONFIG = await demo.printed(/export KUBECONFIG=(\S+)/);
   const tools = await demo.printed(/export PATH=(\S+):/);
   const typed = async (line) => {
-    const [program, ...args] = line.split(' ');
+    const [program, ...args] = line.match(/'.*'|\S+/g).map((word) => word.replaceAll("'", ''));
     const { code, stdout, stderr } = await run(join(tools, program), args, {
       KUBECONFIG,
       KUBECACHEDIR: join(tools, 'cache'),
@@ -41,6 +41,11 @@ test('the demo reports, stays up for the commands that it suggests, and leaves n
   ]) {
     assert.ok(objects.includes(text), text);
   }
+
+  const guide = readFileSync(new URL('../../docs/first-steps.md', import.meta.url), 'utf8');
+  const rollingBack = guide.split('\n## ').find((section) => section.includes('helmq rollback'));
+  for (const [, line] of rollingBack.matchAll(/^((?:helmq|kubectl) .*?)(?: +#.*)?$/gm)) await typed(line);
+  assert.match(await typed('helmq history typed-set'), /^3 +deployed +rollback/m);
   assert.equal(await demo.stop(), 0);
   assert.equal(existsSync(KUBECONFIG), false);
 });
