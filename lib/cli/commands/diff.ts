@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { examples, flagOf } from '../options.ts';
 import { isStructured, type OutputOptions, printStructured } from '../output.ts';
-import { addTargets } from '../target-options.ts';
+import { addTargets, collect } from '../target-options.ts';
 import { print } from '../terminal.ts';
 
 interface DiffOptions extends OutputOptions {
@@ -47,8 +47,6 @@ export function addDiffCommand(program: Command): void {
 }
 
 const reviewFlags = ['var', 'with', 'kubeVersion', 'apiVersions', 'remoteBases', 'cache'];
-
-const collect = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
 function kubeVersion(text: string): string {
   if (!/^v?\d+\.\d+(\.\d+([-+][\w.+-]+)?)?$/.test(text))

@@ -5,7 +5,7 @@ import type { Review } from '../../inspect/review/review.ts';
 import { describeObject } from '../../release/object.ts';
 import { oneLine, plainText, shortened } from '../../util/text.ts';
 import { explanationText } from '../explanation.ts';
-import { describeDeletion, fileOf, outcomeOf, titleOf, totalsOf } from './words.ts';
+import { describeDeletion, failureOf, outcomeOf, titleOf, totalsOf } from './words.ts';
 
 // GitHub takes 65,536 characters. Bytes are never fewer.
 const maxBytes = 65_000;
@@ -23,14 +23,8 @@ export function reviewAsMarkdown(review: Review): string {
   const list = (title: string, lines: string[]): Part[] =>
     lines.length > 0 ? [(bytes) => fenced(`${title}\n\n`, 'text', lines.map(line), '', bytes)] : [];
   const failures = releases.flatMap((release) => {
-    const { failure } = release;
-    if (!failure) return [];
-    const explained = {
-      ...failure,
-      release: `${titleOf(release)} (${fileOf(release)})`,
-      limits: [...release.limits, ...failure.limits],
-    };
-    return [...explanationText(explained).split('\n'), ''];
+    const failure = failureOf(release);
+    return failure ? [...explanationText(failure).split('\n'), ''] : [];
   });
   const changed = releases.filter(({ failure }) => !failure);
   // What matters most comes first, and has the first claim on the space.

@@ -5,7 +5,7 @@ import { printExplanation } from '../explanation.ts';
 import { paint, remark } from '../output.ts';
 import { printChanges } from '../previews.ts';
 import { print } from '../terminal.ts';
-import { describeDeletion, fileOf, outcomeOf, titleOf, totalsOf } from './words.ts';
+import { describeDeletion, failureOf, outcomeOf, titleOf, totalsOf } from './words.ts';
 
 /** Deletions and diffs go to standard output, and failures, limits and totals to standard error. */
 export function printReview(review: Review): void {
@@ -14,16 +14,15 @@ export function printReview(review: Review): void {
     print(paint(['bold', 'red'], heading(`DELETES ${describeDeletion(deletion)}`)));
   for (const problem of review.problems) remark(`error: ${placeOf(problem)}: ${problem.message}`);
   for (const release of review.releases) {
-    const { failure, limits } = release;
+    const failure = failureOf(release);
     if (failure) {
-      const title = `${titleOf(release)} (${fileOf(release)})`;
-      printExplanation({ ...failure, release: title, limits: [...limits, ...failure.limits] }, process.stderr);
+      printExplanation(failure, process.stderr);
       remark('');
       continue;
     }
     print(paint('bold', heading(`${titleOf(release)}: ${outcomeOf(release)}`)));
     printChanges(release.changes, 'base');
-    for (const limit of limits) remark(`warning: ${titleOf(release)}: ${limit}`);
+    for (const limit of release.limits) remark(`warning: ${titleOf(release)}: ${limit}`);
   }
   for (const limit of review.limits) remark(`warning: ${limit}`);
   remark(totalsOf(review));

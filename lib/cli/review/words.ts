@@ -11,8 +11,12 @@ const inCluster = (text: string, cluster: string): string => (cluster ? `${text}
 
 export const titleOf = ({ title, cluster }: ReviewedRelease): string => inCluster(title, cluster);
 
-export const fileOf = ({ file, line }: Pick<ReviewedRelease, 'file' | 'line'>): string =>
-  placeOf({ file, line: line ?? undefined });
+/** A release's failure, with its file and its limits. */
+export function failureOf(release: ReviewedRelease): ReviewedRelease['failure'] {
+  const { failure, file, line, limits } = release;
+  const title = `${titleOf(release)} (${placeOf({ file, line: line ?? undefined })})`;
+  return failure && { ...failure, release: title, limits: [...limits, ...failure.limits] };
+}
 
 export const describeDeletion = ({ object, from, cluster }: Deletion): string =>
   `${describeObject(object)}, of ${inCluster(from, cluster)}`;

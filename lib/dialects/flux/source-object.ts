@@ -58,8 +58,12 @@ export async function readSource<Fields>(
   }
 }
 
-export function faultIn({ namespace, name }: SourceReference, fault: string): ReleaseError {
-  return new ReleaseError('Permanent', `${fault} (in ${namespace}/${name})`, { step: 'spec' });
+export function faultIn(
+  { namespace, name }: SourceReference,
+  fault: string,
+  step: 'spec' | 'access' = 'spec',
+): ReleaseError {
+  return new ReleaseError('Permanent', `${fault} (in ${namespace}/${name})`, { step });
 }
 
 /** Whether a source-controller looks after the object. One that is uninstalled takes its finalizer along. */

@@ -1,12 +1,11 @@
 // Charts that helmq takes from source-controller, because it cannot fetch or check them itself.
-import { ReleaseError } from '../../failures/failure.ts';
 import type { ChartOrigin, ChartSource } from '../../release/chart.ts';
 import type { KubeObject } from '../../release/object.ts';
 import { digestOf } from '../../util/json.ts';
 import { artifactOf, notYet } from './artifact.ts';
 import { sourceTypes } from './kinds.ts';
 import type { Need } from './needs.ts';
-import { describeSource, isServedByPeer, type Reading, type SourceReference } from './source-object.ts';
+import { describeSource, faultIn, isServedByPeer, type Reading, type SourceReference } from './source-object.ts';
 
 export interface PeerRequest extends Pick<ChartSource, 'versionSuffix' | 'pollMs' | 'dependencyAccess'> {
   needs: Need[];
@@ -21,15 +20,11 @@ export interface PeerRequest extends Pick<ChartSource, 'versionSuffix' | 'pollMs
 }
 
 /** helmq installs the sources' CRDs only where Flux is not installed. */
-export async function refuseWithoutPeer(
-  needs: Need[],
-  { kind, namespace, name }: SourceReference,
-  { inputs }: Reading,
-): Promise<void> {
-  if (inputs.files === 'alone' || needs.length === 0 || !(await inputs.ownsCrd(sourceTypes[kind]))) return;
+export async function refuseWithoutPeer(needs: Need[], source: SourceReference, { inputs }: Reading): Promise<void> {
+  if (inputs.files === 'alone' || needs.length === 0 || !(await inputs.ownsCrd(sourceTypes[source.kind]))) return;
   const faults = needs.map(({ field, refusal }) => `${field}: ${refusal}`).join('; ');
   const step = needs.every(({ isAboutAccess }) => isAboutAccess) ? 'access' : 'spec';
-  throw new ReleaseError('Permanent', `${faults} (in ${namespace}/${name})`, { step });
+  throw faultIn(source, faults, step);
 }
 
 export async function viaPeer(request: PeerRequest, reading: Reading): Promise<ChartSource> {

@@ -4,7 +4,7 @@ import type { Tree } from '../../sources/chart/folder.ts';
 import { valueAt } from '../../util/json.ts';
 import { parseResources, type ResourceDocument } from '../files/documents.ts';
 import { fluxGroup, isFluxKustomization } from './flux-kustomization.ts';
-import { copiesOf, generatorOf, sourceOf } from './generated-artifacts.ts';
+import { copiedBy, generatorOf } from './generated-artifacts.ts';
 import { inputsOf, readKustomization } from './kustomize-inputs.ts';
 import { filesBelow, isKustomizationFile, isResourceFile, isWithin, partsOf } from './walk.ts';
 
@@ -95,12 +95,9 @@ export async function layoutOf(tree: Tree, top: string): Promise<Layout> {
     if (folder === undefined) return [];
     return { folder, isOwn: isWithin(document.file, folder) || Boolean(reach.get(folder)?.includes(document.file)) };
   });
-  const copied = flux.flatMap(
-    ({ object }) => generatorOf(object)?.artifacts.flatMap((one) => copiesOf(one) ?? []) ?? [],
-  );
   const used = [
     ...builds.filter(({ isOwn }) => !isOwn).map(({ folder }) => folder),
-    ...copied.map((copy) => sourceOf(copy).base),
+    ...flux.flatMap(({ object }) => copiedBy(object)),
   ];
   const isFree = (path: string): boolean => !used.some((folder) => !isWithin(top, folder) && isWithin(path, folder));
 

@@ -5,7 +5,7 @@ import { parseFields, withoutBlanks } from '../../dialects/fields.ts';
 import { groupOf, type KubeObject } from '../../release/object.ts';
 import type { Tree } from '../../sources/chart/folder.ts';
 import { pathInTree } from '../../sources/chart/trees.ts';
-import type { Json, JsonObject } from '../../util/json.ts';
+import { type Json, type JsonObject, valueAt } from '../../util/json.ts';
 import { parseResources } from '../files/documents.ts';
 import { type Kustomization, readKustomization } from './kustomize-inputs.ts';
 import { partsOf } from './walk.ts';
@@ -40,6 +40,10 @@ export const fluxGroup = 'kustomize.toolkit.fluxcd.io';
 
 export const isFluxKustomization = ({ apiVersion, kind }: KubeObject): boolean =>
   kind === 'Kustomization' && groupOf(apiVersion) === fluxGroup;
+
+/** An object can opt out with a label or with an annotation. */
+export const optsOutOf = ({ metadata }: KubeObject, feature: 'prune' | 'substitute'): boolean =>
+  ['labels', 'annotations'].some((field) => valueAt(metadata, [field, `${fluxGroup}/${feature}`]) === 'disabled');
 
 export const fluxFieldsOf = ({ spec }: KubeObject): FluxFields => parseFields(schema, withoutBlanks(spec), 'spec');
 

@@ -42,6 +42,12 @@ export function sourceOf({ from }: Copy): { alias: string; pattern: string; base
   return { alias, pattern: pathInTree(pattern), base: pathInTree(pattern.replace(/[^/]*[*?[{].*/, '')) };
 }
 
+/** The paths of the repository that an object copies, if it is a generator. */
+export function copiedBy(object: KubeObject): string[] {
+  const copies = generatorOf(object)?.artifacts.flatMap((one) => copiesOf(one) ?? []) ?? [];
+  return copies.map((copy) => sourceOf(copy).base);
+}
+
 export async function artifactView(repository: Tree, copies: Copy[]): Promise<View> {
   const origins = new Map<string, string>();
   for (const copy of copies) {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { treeOfCheckout } from '../../sources/chart/trees.ts';
 import { builtFolderOf, fluxDocumentsIn } from './entries.ts';
-import { copiesOf, generatorOf, sourceOf } from './generated-artifacts.ts';
+import { copiedBy } from './generated-artifacts.ts';
 import { topLevelOf } from './git.ts';
 import { filesBelow } from './walk.ts';
 
@@ -14,9 +14,7 @@ export async function rootOf(folder: string): Promise<string> {
   const [tree, top] = [treeOfCheckout(folder), await topLevelOf(folder)];
   const paths = (await fluxDocumentsIn(tree, await filesBelow(tree, ''))).flatMap((document) => [
     builtFolderOf(document) ?? '',
-    ...(generatorOf(document.object)?.artifacts ?? [])
-      .flatMap((one) => copiesOf(one) ?? [])
-      .map((copy) => sourceOf(copy).base),
+    ...copiedBy(document.object),
   ]);
   let best = { root: top ?? folder, count: 0 };
   for (let root = folder; root !== dirname(root); root = dirname(root)) {

@@ -1,9 +1,9 @@
 // One build, and the objects that come of it.
 import { messageOf } from '../../failures/failure.ts';
-import { toJson, valueAt } from '../../util/json.ts';
+import { toJson } from '../../util/json.ts';
 import { splitYamlDocuments } from '../../yaml/yaml.ts';
 import { parseResources, type ResourceDocument } from '../files/documents.ts';
-import { type FluxFields, fluxGroup, kustomizationFor } from './flux-kustomization.ts';
+import { type FluxFields, kustomizationFor, optsOutOf } from './flux-kustomization.ts';
 import type { View } from './generated-artifacts.ts';
 import { FileFault, inputsOf } from './kustomize-inputs.ts';
 import { type Builds, type BuiltObject, digestOfInputs, originAnnotation } from './kustomize.ts';
@@ -81,9 +81,7 @@ export function appliedBy(
 ): { objects: Applied[]; secrets: string[] } {
   const secrets: string[] = [];
   const objects = unit.built.map(({ object, encrypted, text, path }): Applied => {
-    const isLiteral = ['labels', 'annotations'].some(
-      (field) => valueAt(object.metadata, [field, `${fluxGroup}/substitute`]) === 'disabled',
-    );
+    const isLiteral = optsOutOf(object, 'substitute');
     try {
       const meant = followedKinds.find(
         (kind) => kind !== object.kind && kind.toLowerCase() === object.kind.toLowerCase(),

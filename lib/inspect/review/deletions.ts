@@ -1,9 +1,8 @@
 // The deletions that lose data, which a review names first.
 import { identityOf, type KubeObject, type ObjectRef, refOf } from '../../release/object.ts';
-import { valueAt } from '../../util/json.ts';
 import { scrubberFor } from '../../values/scrub.ts';
 import type { ClusterFiles } from '../checkout/cluster.ts';
-import { fluxGroup } from '../checkout/flux-kustomization.ts';
+import { optsOutOf } from '../checkout/flux-kustomization.ts';
 import type { Applied } from '../checkout/unit.ts';
 import { isHiddenByFault, lineage, type Side } from './side.ts';
 
@@ -22,8 +21,7 @@ export const isPrecious = ({ kind }: KubeObject): boolean => preciousKinds.inclu
 /** Why Flux would leave an object on the cluster that has left the repository. */
 export function reasonToStay({ object, unit }: Applied, { folder }: ClusterFiles, after: Side): string | undefined {
   if (!unit.spec) return undefined;
-  if (['labels', 'annotations'].some((field) => valueAt(object.metadata, [field, `${fluxGroup}/prune`]) === 'disabled'))
-    return 'its pruning is disabled';
+  if (optsOutOf(object, 'prune')) return 'its pruning is disabled';
   const units = after.clusters.find((cluster) => cluster.folder === folder)?.units ?? [];
   for (const { id, spec } of lineage(unit)) {
     const present = units.find((other) => other.id === id)?.spec;

@@ -11,6 +11,7 @@ import { nextRevision } from '../preview/next-revision.ts';
 import { previewPass, previewPlan } from '../preview/plan.ts';
 import { withoutRandom } from '../preview/random.ts';
 import { versionsBetween } from '../preview/stored-diff.ts';
+import { objectView } from '../preview/views.ts';
 import type { Note, Takeover } from './report.ts';
 
 type Outlook = Pick<Takeover, 'action' | 'message'> & Partial<Pick<Takeover, 'changes'>>;
@@ -106,7 +107,6 @@ function changesIn(versions: Versions[], inspection: Inspection): Takeover['chan
   return versions.flatMap((pair) => {
     const change = changeBetween(pair, inspection.mask);
     if (!change) return [];
-    const { apiVersion, kind, namespace = null, name } = change.object;
-    return { type: change.type, object: { apiVersion, kind, namespace, name }, paths: change.paths };
+    return { type: change.type, object: objectView(change.object), paths: change.paths };
   });
 }

@@ -3,8 +3,9 @@ import type { Dialect, Surveying } from '../../dialects/dialect.ts';
 import { messageOf } from '../../failures/failure.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/error.ts';
-import { apiVersionOf, type KubeObject } from '../../release/object.ts';
+import { apiVersionOf, type KubeObject, refOf } from '../../release/object.ts';
 import type { ChartSources, Inspector } from '../inspection.ts';
+import { objectView } from '../preview/views.ts';
 import type { Warning } from './report.ts';
 
 interface Found {
@@ -17,8 +18,7 @@ const unplaced = { flags: [], object: null, file: null, line: null };
 
 export function warningsOn(found: Found[], dialects: Dialect[], surveying: Surveying): Warning[] {
   return found.flatMap(({ object, file = null, line = null }) => {
-    const { apiVersion, kind, metadata } = object;
-    const named = { apiVersion, kind, namespace: metadata.namespace ?? null, name: metadata.name };
+    const named = objectView(refOf(object));
     const warnings = dialects.flatMap(({ survey }) => survey.warnings?.(object, surveying) ?? []);
     return warnings.map(({ code, message, flags = [] }) => ({ code, message, flags, object: named, file, line }));
   });
