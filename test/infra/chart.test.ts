@@ -117,6 +117,6 @@ test('a change to a CRD raises its revision', async () => {
         12,
       ),
     ],
-    [2, 'a9e3c6ddbbb1'],
+    [2, 'a320a09ce481'],
   );
 });

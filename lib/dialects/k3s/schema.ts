@@ -46,7 +46,7 @@ export const chartSchema = configSchema
     dockerRegistrySecret: reference.describe('A Secret with a .dockerconfigjson, for a registry.'),
     insecureSkipTLSVerify: z.boolean().describe("Do not check the server's certificate."),
     plainHTTP: z.boolean().describe('Reach a registry without TLS.'),
-    timeout: durationField.describe('How long each hook may take. 5m by default.'),
+    timeout: durationField.describe('How long each hook, each wait and each failing step may take. 5m by default.'),
     backOffLimit: z.int().nonnegative().describe('How often a failed rollout is tried again. 1000 by default.'),
     takeOwnership: z.boolean().describe('Take over objects that exist and belong to no release, or to another.'),
     driver: z.enum(['secret', 'configmap']).describe('Where Helm stores the release: secret or configmap.'),
